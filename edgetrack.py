@@ -1,0 +1,67 @@
+"""The `edgetrack` command. Dispatch only: a subcommand's module is imported when it is chosen."""
+
+import argparse
+import importlib
+import logging
+import sys
+from collections.abc import Sequence
+
+from runtime.errors import EdgetrackError
+
+# Name: module, the extra that it needs, and what it does.
+COMMANDS = {
+    "export": (
+        "export.command",
+        "export",
+        "turn a model into a checked bundle, and build its engines if there is a GPU",
+    ),
+    "build": ("runtime.build_command", None, "build and check a bundle's TensorRT engines on this machine"),
+    "run": ("runtime.run_command", None, "track a video, an image folder or a camera"),
+    "bench": ("benchmarks.command", None, "time a bundle end to end"),
+    "train": ("training.command", "train", "train DSDDN's edge preset"),
+    "doctor": ("runtime.doctor_command", None, "show versions, what will be used, and what to fix"),
+}
+
+
+def _run(name: str, rest: Sequence[str]) -> None:
+    module_name, extra, summary = COMMANDS[name]
+    try:
+        module = importlib.import_module(module_name)
+    except ModuleNotFoundError as error:
+        target = f'".[{extra}]"' if extra else "."
+        raise EdgetrackError(
+            f"`{name}` needs {error.name}. In edgetrack's folder, run: pip install {target}"
+        ) from error
+    parser = argparse.ArgumentParser(f"edgetrack {name}", description=summary)
+    module.add_arguments(parser)
+    module.main(parser.parse_args(rest))
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser("edgetrack", description="Video trackers, from PyTorch to the edge.")
+    commands = parser.add_subparsers(dest="command", required=True)
+    for name, (_, _, summary) in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    name = parser.parse_args(argv[:1]).command
+
+    logger, handler = logging.getLogger("edgetrack"), logging.StreamHandler()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    logger.propagate = False  # some libraries give the root logger a handler
+    try:
+        _run(name, argv[1:])
+    except (EdgetrackError, OSError) as error:
+        print(f"edgetrack: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("edgetrack: interrupted", file=sys.stderr)
+        return 130
+    finally:
+        logger.removeHandler(handler)
+        logger.propagate = True
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

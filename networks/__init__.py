@@ -1,0 +1,1 @@
+"""PyTorch definitions of the models, their warm starts and their shipped weights."""
