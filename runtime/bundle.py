@@ -1,0 +1,82 @@
+"""Reads a bundle: a folder of ONNX graphs that `manifest.json` describes. docs/bundle.md gives the format."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from runtime.errors import BundleError
+
+FORMAT_VERSION = 1
+MANIFEST = "manifest.json"
+_REMEDY = "Copy the bundle again, or export it anew."
+
+
+@dataclass(frozen=True)
+class ModelSpec:
+    """What a pipeline must know about the network behind its graphs."""
+
+    model: str
+    classes: list[str]
+    settings: dict[str, int]
+
+
+@dataclass(frozen=True)
+class Variant:
+    """One complete set of graphs, for one backend at one precision."""
+
+    backend: str
+    precision: str
+    plugin: bool
+    graphs: dict[str, str]  # graph name to file
+    tolerances: dict[str, float]  # graph name to the relative error that its self-check allows
+
+    @property
+    def name(self) -> str:
+        return f"{self.backend}-{self.precision}" + "-plugin" * self.plugin
+
+
+def file_digest(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+class Bundle:
+    def __init__(self, folder: str | Path) -> None:
+        self.folder = Path(folder).expanduser()
+        self._verified: set[str] = set()
+        path = self.folder / MANIFEST
+        if not path.is_file():
+            raise BundleError(f"{self.folder} is not a bundle: it has no {MANIFEST}. Make one with `edgetrack export`.")
+        try:
+            self.manifest: dict[str, Any] = json.loads(path.read_bytes())
+            if (version := self.manifest["format_version"]) > FORMAT_VERSION:
+                raise BundleError(f"{path} has format {version}; this edgetrack reads up to {FORMAT_VERSION}. Upgrade.")
+            settings = {name: int(value) for name, value in self.manifest["settings"].items()}
+            self.spec = ModelSpec(str(self.manifest["model"]), list(map(str, self.manifest["classes"])), settings)
+            self.preset = str(self.manifest["preset"])
+            self.random_weights = bool(self.manifest["random_weights"])
+            self.variants = [Variant(**variant) for variant in self.manifest["variants"]]
+            self.host_graphs: list[str] = list(self.manifest["host_graphs"])
+            self.self_check = str(self.manifest["self_check"])
+            self.digests: dict[str, str] = dict(self.manifest["files"])
+        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+            raise BundleError(f"{path} is damaged ({type(error).__name__}: {error}). {_REMEDY}") from error
+
+    def file(self, name: str) -> Path:
+        """The path of one of the bundle's files, once its content is seen to match the manifest."""
+        if name not in self.digests or PurePosixPath(name).is_absolute() or ".." in name or "\\" in name or ":" in name:
+            raise BundleError(f"The manifest of {self.folder} names {name!r}, which is not one of its files. {_REMEDY}")
+        path = self.folder / name
+        if name not in self._verified:
+            try:
+                if file_digest(path) != self.digests[name]:
+                    raise BundleError(f"{path} is truncated or altered: its hash is not the manifest's. {_REMEDY}")
+            except OSError as error:
+                raise BundleError(f"Cannot read {path}: {error.strerror}. {_REMEDY}") from error
+            self._verified.add(name)
+        return path

@@ -1,0 +1,121 @@
+"""One computed frame: runs the graphs, and turns 100 queries into a few distinct objects."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from runtime.backends.protocol import Backend, Tensor
+from runtime.boxes import box_iou, corners
+from runtime.bundle import ModelSpec
+from runtime.dsddn import planes
+from runtime.dsddn.memory import Memory
+from runtime.dsddn.planes import Outline
+from runtime.errors import BackendError
+from runtime.letterbox import Letterbox
+from runtime.options import Options
+from runtime.timing import Stopwatch
+
+SMALLEST_AREA = 4  # canvas pixels
+TWIN_BOX_IOU = 0.85
+TWIN_MASK_IOU = 0.5
+PART_SHARE = 0.7  # a mask that has this much of itself in another of its class is a part of that object
+TRACKED_BOX_IOU = 0.3
+SAME_CLASS = 0.3
+
+
+@dataclass(eq=False)
+class Detection:
+    score: float
+    distribution: np.ndarray  # over classes; sums to 1
+    embedding: np.ndarray
+    plane: np.ndarray
+    outline: Outline
+    may_start_track: bool
+
+
+def class_affinity(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """The Bhattacharyya coefficient: 1 for equal distributions, 0 for those with no class in common."""
+    return np.sqrt(first) @ np.sqrt(second).T
+
+
+class Detector:
+    def __init__(self, spec: ModelSpec, backend: Backend, options: Options) -> None:
+        self._backend, self._options = backend, options
+        self._wanted = np.array(options.wanted(spec.classes))
+        self._mask_batch = spec.settings["mask_batch"]
+        self.memory = Memory(backend, spec.settings["memory"])
+
+    def detect(
+        self, image: np.ndarray, letterbox: Letterbox, span: int, tracked: np.ndarray, stopwatch: Stopwatch
+    ) -> list[Detection]:
+        """`tracked` holds the canvas boxes of the known objects, near which weaker queries are heard."""
+        probabilities, boxes, mask_inputs = self._decode(image, span, stopwatch)
+        wanted = probabilities[:, :-1] * self._wanted
+        scores = np.minimum(wanted.sum(1), 1)
+        distributions = wanted / np.maximum(scores, 1e-12)[:, None]
+        strong = scores >= math.sqrt(self._options.score_threshold)
+        canvas_boxes = corners(boxes) * np.tile(letterbox.padded, 2) / planes.CANVAS_REDUCTION
+        queue = self._shortlist(scores, strong, distributions, canvas_boxes, tracked)
+
+        found: list[Detection] = []
+        limit = self._options.max_instances
+        while queue and len(found) < limit:
+            chosen, queue = queue[: self._mask_batch], queue[self._mask_batch :]
+            batch = np.resize(np.array(chosen, np.int32), self._mask_batch)
+            outputs = self._backend.run("masks", mask_inputs | {"chosen": batch})
+            logits, windows, embeddings = (self._fetch(outputs, name) for name in ("logits", "windows", "embeddings"))
+            for row, query in enumerate(chosen):
+                plane = planes.paste(logits[row], windows[row], letterbox)
+                candidate = Detection(
+                    float(scores[query]), distributions[query], embeddings[row], plane, Outline(plane), strong[query]
+                )
+                if candidate.outline.area >= SMALLEST_AREA and not any(_repeats(candidate, each) for each in found):
+                    found.append(candidate)
+        stopwatch.lap("masks")
+        return found[:limit]
+
+    def _decode(
+        self, image: np.ndarray, span: int, stopwatch: Stopwatch
+    ) -> tuple[np.ndarray, np.ndarray, dict[str, Tensor]]:
+        """Every query's class probabilities and box, and what the mask graph needs."""
+        pyramid = self._backend.run("backbone", {"image": image[None]})
+        stopwatch.lap("backbone")
+        spatial = self._backend.run("spatial", {"tokens": pyramid.pop("tokens")})
+        stopwatch.lap("spatial")
+        current = {name: spatial[name] for name in ("encoding", "queries", "logits", "boxes")}
+        decoded = self._backend.run("temporal", current | self.memory.inputs(spatial, span))
+        probabilities, boxes = self._fetch(decoded, "probabilities"), self._fetch(spatial, "boxes")
+        self.memory.remember(spatial | {"encoding": decoded.pop("enhanced")})
+        stopwatch.lap("temporal")
+        decoded.pop("probabilities")
+        return probabilities, boxes, pyramid | decoded | {"boxes": spatial["boxes"]}
+
+    def _fetch(self, outputs: dict[str, Tensor], name: str) -> np.ndarray:
+        array = self._backend.fetch(outputs[name])
+        if not np.isfinite(array).all():
+            raise BackendError(f"The network's {name} overflowed on this frame. Use a higher precision.")
+        return array
+
+    def _shortlist(
+        self, scores: np.ndarray, strong: np.ndarray, distributions: np.ndarray, boxes: np.ndarray, tracked: np.ndarray
+    ) -> list[int]:
+        """The queries worth a mask, best first."""
+        known = box_iou(boxes, tracked).max(1, initial=0)
+        heard = np.flatnonzero((strong | (known > TRACKED_BOX_IOU)) & (scores >= self._options.score_threshold))
+        # In a crowd the scores are all close to 1. Size and continuity then keep the choice from flickering.
+        sizes = np.maximum((boxes[:, 2:] - boxes[:, :2]).prod(1), 1)
+        rank = scores + 0.02 * np.log(sizes) + 0.03 * known
+        twins = (box_iou(boxes, boxes) > TWIN_BOX_IOU) & (class_affinity(distributions, distributions) > SAME_CLASS)
+        shortlist: list[int] = []
+        for query in heard[np.argsort(-rank[heard], kind="stable")]:
+            if not twins[query, shortlist].any():
+                shortlist.append(int(query))
+        return shortlist
+
+
+def _repeats(candidate: Detection, kept: Detection) -> bool:
+    if candidate.outline.iou(kept.outline) > TWIN_MASK_IOU:
+        return True
+    is_part = candidate.outline.overlap(kept.outline) > PART_SHARE * candidate.outline.area
+    return bool(is_part and class_affinity(candidate.distribution, kept.distribution) > SAME_CLASS)

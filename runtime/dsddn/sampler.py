@@ -1,0 +1,107 @@
+"""The dynamic sampling optimizer: decides whether a frame needs the network and, if not, what its masks are."""
+
+from dataclasses import dataclass
+from functools import reduce
+
+import cv2
+import numpy as np
+
+from runtime import scene_change
+from runtime.backends.protocol import Backend
+from runtime.dsddn import planes
+from runtime.dsddn.planes import Outline
+from runtime.letterbox import Letterbox
+from runtime.motion import Motion, Thumbnail, halve
+from runtime.options import Options
+
+MOVING_REUSE = 3  # the longest run while anything moves: it bounds how late a new object can be reported
+COPY_ABOVE = 0.95  # the hybrid mode's second threshold
+FIXED_CAMERA_SHIFT = 0.1
+
+
+@dataclass(frozen=True)
+class Verdict:
+    reuse: bool
+    planes: list[np.ndarray]  # the key frame's objects, as expected in this frame
+    cut: bool = False
+
+
+def score_map(objects: list[np.ndarray], canvas: np.ndarray) -> np.ndarray:
+    """S: the probability that each pixel of the small thumbnail is on some object."""
+    return planes.PROBABILITY[halve(reduce(np.maximum, objects, np.zeros(canvas.shape[:2], np.uint8)))]
+
+
+class Sampler:
+    """Compares each frame with the key frame, the last computed one, so that slow change cannot slip past."""
+
+    def __init__(self, backend: Backend, options: Options, letterbox: Letterbox) -> None:
+        self._backend, self._options = backend, options
+        self._motion = Motion(*(side // planes.CANVAS_REDUCTION for side in letterbox.padded))
+        self._content = tuple(slice(max(1, side // planes.CANVAS_REDUCTION // 2)) for side in letterbox.content[::-1])
+        self._key: Thumbnail | None = None
+        self._planes: list[np.ndarray] = []
+        self._moved_at: int | None = None
+        self.run = 0  # frames reused since the key frame
+
+    def set_key(self, key: Thumbnail, objects: list[np.ndarray]) -> None:
+        self._key, self._planes, self.run, self._moved_at = key, objects, 0, None
+        self._motion.restart(key)
+
+    def similarity(self, current: Thumbnail) -> float:
+        """P_gate with no allowance for motion, which equation 3 reads as the objects' speed."""
+        return self._gate(self._key.small, current, self._planes)[0] if self._key else 0.0
+
+    def judge(self, current: Thumbnail, must_compute: bool) -> Verdict:
+        if self._key is None:
+            return Verdict(False, [], cut=True)
+        options = self._options
+        allowed = options.gate and options.gate_threshold < 1 and not must_compute and self.run < options.max_reuse
+        if self._moved_at is None and scene_change.is_still(self._key.small, current.small):
+            verdict = Verdict(allowed, self._planes)
+        else:
+            self._moved_at = self.run if self._moved_at is None else self._moved_at
+            verdict = self._judge_motion(self._key, current, allowed and self.run - self._moved_at < MOVING_REUSE)
+        self.run += verdict.reuse
+        return verdict
+
+    def _judge_motion(self, key: Thumbnail, current: Thumbnail, allowed: bool) -> Verdict:
+        self._motion.advance(current)
+        aligned = halve(self._motion.carry(key.canvas))
+        if scene_change.is_cut(aligned[self._content], current.small[self._content]):
+            return Verdict(False, [], cut=True)
+        carried = [self._motion.carry(plane) for plane in self._planes]
+        if not allowed or self._is_news(key, current, carried):
+            return Verdict(False, carried)
+        by_flow = self._options.reuse == "flow"
+        reference, objects = (aligned, carried) if by_flow else (key.small, self._planes)
+        similarity, offset = self._gate(reference, current, objects) if objects else (1.0, np.zeros(0))
+        if similarity <= self._options.gate_threshold:
+            return Verdict(False, carried)
+        if self._options.reuse == "offset" or (self._options.reuse == "hybrid" and similarity <= COPY_ABOVE):
+            objects = _add_offset(objects, offset)
+        return Verdict(True, objects)
+
+    def _is_news(self, key: Thumbnail, current: Thumbnail, carried: list[np.ndarray]) -> bool:
+        if scene_change.is_lighting_jump(key.small[self._content], current.small[self._content]):
+            return True
+        if self._motion.typical_shift() > FIXED_CAMERA_SHIFT:
+            return False
+        known = np.array([Outline(plane).box for plane in self._planes + carried], float).reshape(-1, 4) / 2
+        return scene_change.has_newcomer(key.small, current.small, known)
+
+    def _gate(self, reference: np.ndarray, current: Thumbnail, objects: list[np.ndarray]) -> tuple[float, np.ndarray]:
+        inputs = {"reference": reference, "current": current.small, "score_map": score_map(objects, current.canvas)}
+        outputs = self._backend.run("gate", {name: array[None] for name, array in inputs.items()})
+        return float(self._backend.fetch(outputs["similarity"])[0]), self._backend.fetch(outputs["offset"])[0]
+
+
+def _add_offset(objects: list[np.ndarray], offset: np.ndarray) -> list[np.ndarray]:
+    """S + the offset map. One map serves all objects, so each pixel's gain goes to the nearest."""
+    if not objects:
+        return objects
+    offset = cv2.resize(offset, objects[0].shape[::-1])
+    scores = planes.PROBABILITY[np.stack(objects)]
+    nearness = np.stack([cv2.blur(score, (25, 25)) for score in scores])
+    owns = (nearness == nearness.max(0)) & (nearness > 0.01)
+    scores = (scores + np.where(owns, offset, np.minimum(offset, 0))).clip(1e-4, 1 - 1e-4)
+    return list(planes.from_logits(np.log(scores / (1 - scores))))

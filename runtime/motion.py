@@ -1,0 +1,61 @@
+"""Dense motion from the last computed frame to the present one, measured on thumbnails."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import cv2
+import numpy as np
+
+
+@dataclass(eq=False)
+class Thumbnail:
+    """A frame on the canvas, with the smaller forms that are made from it on first use."""
+
+    canvas: np.ndarray  # RGB uint8
+
+    @cached_property
+    def grey(self) -> np.ndarray:
+        return cv2.cvtColor(self.canvas, cv2.COLOR_RGB2GRAY)
+
+    @cached_property
+    def small(self) -> np.ndarray:
+        return halve(self.canvas)
+
+
+def halve(image: np.ndarray) -> np.ndarray:
+    return cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2))
+
+
+class Motion:
+    """For each pixel of the present frame, where it was in the key frame.
+
+    Flow is measured between neighbouring frames, where it is reliable, and chained back to the key frame.
+    """
+
+    def __init__(self, width: int, height: int) -> None:
+        self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
+        self._flow.setFinestScale(1)
+        self._grid = np.dstack(np.meshgrid(np.arange(width, dtype=np.float32), np.arange(height, dtype=np.float32)))
+        self._previous = np.zeros((height, width), np.uint8)
+        self._total: np.ndarray | None = None  # [H, W, 2] displacement; None while nothing has moved
+        self._sources = self._grid
+
+    def restart(self, key: Thumbnail) -> None:
+        self._previous, self._total, self._sources = key.grey, None, self._grid
+
+    def advance(self, current: Thumbnail) -> None:
+        step = self._flow.calc(current.grey, self._previous, None)  # type: ignore[call-overload]
+        self._total = step if self._total is None else step + _sample(self._total, self._grid + step)
+        self._previous, self._sources = current.grey, self._grid + self._total
+
+    def carry(self, image: np.ndarray) -> np.ndarray:
+        """A canvas-sized image of the key frame, moved to the present."""
+        return _sample(image, self._sources)
+
+    def typical_shift(self) -> float:
+        """The median displacement in canvas pixels, which is the camera's unless objects fill the view."""
+        return 0.0 if self._total is None else float(np.median(np.abs(self._total[4::8, 4::8]).sum(-1)))
+
+
+def _sample(image: np.ndarray, places: np.ndarray) -> np.ndarray:
+    return cv2.remap(image, places, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)  # type: ignore[call-overload]
