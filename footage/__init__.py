@@ -1,0 +1,1 @@
+"""Readers for datasets and other footage on disk."""

@@ -1,0 +1,43 @@
+"""Finds the clips under a path: a video, a folder of images, or a dataset in any of the usual layouts."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from footage.annotations import annotation_file, find_image_root
+from runtime.errors import InputError
+from runtime.images import list_images, visible_entries
+from runtime.sources import ImageSequence, Source, VideoFile, open_source
+
+VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".mkv", ".avi", ".webm", ".mpg", ".mpeg", ".ts", ".mts", ".wmv"}
+
+
+def find_clips(path: Path) -> list[Source]:
+    """In a folder, each video is a clip and so is each folder of images: UAV123, YouTube-VIS and DAVIS are such trees."""
+    if path.is_dir():
+        if clips := list(_walk(path, set())):
+            return clips
+        raise InputError(f"{path} holds no videos or images, at any depth.")
+    if not path.is_file():
+        raise InputError(f"There is no file or folder at {path}.")
+    return read_youtube_vis(path) if path.suffix.lower() == ".json" else [open_source(path)]
+
+
+def _walk(folder: Path, visited: set[Path]) -> Iterator[Source]:
+    visited.add(folder.resolve())
+    if images := list_images(folder):
+        yield ImageSequence(str(folder), images)
+    for entry in visible_entries(folder):
+        if entry.is_dir():
+            # DAVIS keeps its masks, which are images too, under Annotations.
+            if not entry.name.lower().startswith("annotations") and entry.resolve() not in visited:
+                yield from _walk(entry, visited)
+        elif entry.suffix.lower() in VIDEO_SUFFIXES:
+            yield VideoFile(entry)
+
+
+def read_youtube_vis(path: Path) -> list[Source]:
+    """The videos that the file lists. Annotations are not needed: the validation file has none."""
+    with annotation_file(path, "YouTube-VIS") as content:
+        videos = [[name.replace("\\", "/") for name in video["file_names"]] for video in content["videos"]]
+        root = find_image_root(path, videos[0][0])
+        return [ImageSequence(str((root / names[0]).parent), [root / name for name in names]) for names in videos]

@@ -1,0 +1,105 @@
+"""Trains the gate and the offset map on unlabelled video. The full network's own masks are the targets."""
+
+from collections.abc import Callable, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from networks.dsddn.dso import DSO
+from runtime.bundle import Bundle
+from runtime.dsddn import planes
+from runtime.dsddn.planes import Outline
+from runtime.dsddn.sampler import MOVING_REUSE, score_map
+from runtime.errors import InputError
+from runtime.letterbox import Letterbox, shrink
+from runtime.motion import Motion, Thumbnail, halve
+from runtime.sources import Source
+from runtime.tracker import Tracker
+from training.loop import fit
+from training.losses import gate_loss, offset_loss
+
+LONGEST_GAP = MOVING_REUSE + 2
+
+
+class Labelled(NamedTuple):
+    thumbnail: Thumbnail
+    objects: dict[int, np.ndarray]  # id to plane
+
+
+class Pair(NamedTuple):
+    reference: np.ndarray
+    current: np.ndarray
+    score_map: np.ndarray
+    true_map: np.ndarray
+    iou: float
+
+
+def label_clip(teacher: Path, clip: Source, frames: int) -> list[Labelled]:
+    """Up to `frames` frames from the middle of the clip, with the ungated teacher's masks."""
+    settings = Bundle(teacher).spec.settings
+    start = max(0, ((clip.length or 0) - frames) // 2)
+    labelled = []
+    with Tracker(teacher, gate=False) as tracker:
+        for frame, _ in tqdm(islice(clip.frames(start), frames), clip.name, frames, disable=None):
+            letterbox = Letterbox((frame.shape[1], frame.shape[0]), (settings["width"], settings["height"]))
+            thumbnail = Thumbnail(letterbox.fit(frame, planes.CANVAS_REDUCTION))
+            result = tracker.update(frame)
+            assert result.masks is not None
+            width, height = (side // planes.CANVAS_REDUCTION for side in letterbox.content)
+            objects = {}
+            for track, mask in zip(result.ids.tolist(), result.masks, strict=True):
+                objects[track] = np.zeros(thumbnail.canvas.shape[:2], np.uint8)
+                objects[track][:height, :width] = shrink(mask.view(np.uint8) * np.uint8(255), (width, height))
+            labelled.append(Labelled(thumbnail, objects))
+    return labelled
+
+
+def _pair(reference: np.ndarray, objects: list[np.ndarray], now: Labelled, ids: list[int]) -> Pair:
+    truths = [now.objects[track] for track in ids]
+    outlines = [(Outline(plane), Outline(truth)) for plane, truth in zip(objects, truths, strict=True)]
+    iou = np.average([held.iou(true) for held, true in outlines], weights=[true.area**0.5 + 1 for _, true in outlines])
+    maps = (score_map(each, now.thumbnail.canvas).astype(np.float16) for each in (objects, truths))
+    return Pair(reference, now.thumbnail.small, next(maps), next(maps), float(iou))
+
+
+def make_pairs(clip: Sequence[Labelled]) -> list[Pair]:
+    """Each frame against the few after it, both as it is and carried there by flow, as the runtime asks about both."""
+    pairs = []
+    for start, key in enumerate(clip):
+        motion = Motion(*key.thumbnail.canvas.shape[1::-1])
+        motion.restart(key.thumbnail)
+        for now in clip[start + 1 : start + 1 + LONGEST_GAP]:
+            motion.advance(now.thumbnail)
+            # The teacher's own misses say nothing about motion, so only objects that it saw in both frames count.
+            if ids := [track for track in key.objects if track in now.objects]:
+                held = [key.objects[track] for track in ids]
+                pairs.append(_pair(key.thumbnail.small, held, now, ids))
+                pairs.append(_pair(halve(motion.carry(key.thumbnail.canvas)), list(map(motion.carry, held)), now, ids))
+    return pairs
+
+
+def train_dso(
+    dso: DSO, pairs: Sequence[Pair], steps: int, batch: int, seed: int, save: Callable[[], None]
+) -> list[float]:
+    if not pairs:
+        raise InputError("The teacher tracked no object through two frames of this footage. Give clips that show some.")
+    random = np.random.default_rng(seed)
+
+    def objective() -> dict[str, Tensor]:
+        drawn = [pairs[index] for index in random.integers(len(pairs), size=batch)]
+        # A few clips are soon learned by heart, so each batch is mirrored, recoloured and dimmed at random.
+        axes = [axis for axis in (1, 2) if random.random() < 0.5]
+        reference, current, scores, truth = (
+            torch.from_numpy(np.stack([pair[column] for pair in drawn])).float().flip(axes) for column in range(4)
+        )
+        colours, gain = random.permutation(3), torch.from_numpy(random.uniform(0.6, 1.2, (batch, 1, 1, 1))).float()
+        similarity, offset = dso(reference[..., colours] * gain, current[..., colours] * gain, scores)
+        iou = torch.tensor([pair.iou for pair in drawn])
+        return {"gate": 20 * gate_loss(similarity, iou), "offset": offset_loss(offset, scores, truth)}
+
+    return fit([(list(dso.parameters()), 4e-3)], objective, steps, save)
