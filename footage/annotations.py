@@ -21,7 +21,7 @@ def annotation_file(path: Path, layout: str) -> Iterator[Any]:
 
 
 def find_image_root(annotations: Path, first_image: str) -> Path:
-    """The folder that the file's image names are relative to: `train2017` for `instances_train2017.json`, or the like."""
+    """The folder that the file's image names start from, such as `train2017` for `instances_train2017.json`."""
     split = annotations.stem.removeprefix("instances_")
     folder = annotations.absolute().parent
     for base in (folder, folder.parent):
@@ -29,5 +29,5 @@ def find_image_root(annotations: Path, first_image: str) -> Path:
             if (base / below / first_image).is_file():
                 return base / below
     raise InputError(
-        f"{annotations} names {first_image}, which is not near it. Put the images in `{split}` or `JPEGImages` beside it."
+        f"{annotations} names {first_image}, which is missing. Put the images in `{split}` or `JPEGImages` beside it."
     )

@@ -12,7 +12,7 @@ VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".mkv", ".avi", ".webm", ".mpg", ".mpe
 
 
 def find_clips(path: Path) -> list[Source]:
-    """In a folder, each video is a clip and so is each folder of images: UAV123, YouTube-VIS and DAVIS are such trees."""
+    """In a tree such as UAV123, YouTube-VIS or DAVIS, each video is a clip and so is each folder of images."""
     if path.is_dir():
         if clips := list(_walk(path, set())):
             return clips

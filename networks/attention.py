@@ -14,14 +14,14 @@ class Attention(nn.Module):
 
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
-        self.heads = heads
+        self.heads, self.scale = heads, (width / heads) ** -0.5
         self.q_proj, self.k_proj, self.v_proj, self.out_proj = (nn.Linear(width, width) for _ in range(4))
 
     def forward(self, query: Tensor, key: Tensor, value: Tensor, key_valid: Tensor | None = None) -> Tensor:
         """query [B, Q, C]; key, value [B, K, C]; key_valid [B, K] of ones and zeros."""
         batch, _, width = query.shape
         split = (batch, -1, self.heads, width // self.heads)
-        query = self.q_proj(query).reshape(split).transpose(1, 2) * (self.q_proj.in_features / self.heads) ** -0.5
+        query = self.q_proj(query).reshape(split).transpose(1, 2) * self.scale
         logits = query @ self.k_proj(key).reshape(split).permute(0, 2, 3, 1)
         if key_valid is not None:
             logits = logits + (1 - key_valid[:, None, None]) * MASKED

@@ -1,6 +1,5 @@
 """Writing a file so that a reader, or a crash, never finds half of it."""
 
-import os
 import uuid
 from pathlib import Path
 
@@ -10,6 +9,6 @@ def write_atomically(path: Path, content: bytes) -> None:
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
     try:
         partial.write_bytes(content)
-        os.replace(partial, path)
+        partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

@@ -17,9 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def build_engines(bundle: Path, precision: str = "auto", cache_dir: Path | None = None) -> None:
     with Tracker(bundle, backend="tensorrt", precision=precision, cache_dir=cache_dir) as tracker:
         form = "with the plugin" if tracker.info.plugin else "in plain operators"
-        print(
-            f"The {tracker.info.precision} engines, {form}, passed their self-check and are in {EnginePolicy(cache_dir).folder}"
-        )
+        print(f"The {tracker.info.precision} engines, {form}, passed their self-check.")
+    print(f"They are in {EnginePolicy(cache_dir).folder}")
 
 
 def main(arguments: argparse.Namespace) -> None:

@@ -50,9 +50,8 @@ def _report_bundle(path: Path) -> None:
     bundle = Bundle(path)
     for name in bundle.digests:
         bundle.file(name)
-    print(
-        f"{'bundle':16}{bundle.spec.model} ({bundle.preset}), intact; will run as {choose_variants(bundle, 'auto', 'auto')[0].name}"
-    )
+    variant = choose_variants(bundle, "auto", "auto")[0]
+    print(f"{'bundle':16}{bundle.spec.model} ({bundle.preset}), intact; will run as {variant.name}")
 
 
 def main(arguments: argparse.Namespace) -> None:

@@ -6,6 +6,8 @@ from functools import cached_property
 import cv2
 import numpy as np
 
+COLOUR_CODES = 16**3
+
 
 @dataclass(eq=False)
 class Thumbnail:
@@ -20,6 +22,11 @@ class Thumbnail:
     @cached_property
     def small(self) -> np.ndarray:
         return halve(self.canvas)
+
+    @cached_property
+    def colour_codes(self) -> np.ndarray:
+        """[H, W]: each pixel's colour at four bits a channel."""
+        return cv2.transform((self.canvas >> 4).astype(np.uint16), np.array([[256, 16, 1]]))
 
 
 def halve(image: np.ndarray) -> np.ndarray:
@@ -36,17 +43,21 @@ class Motion:
         self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
         self._flow.setFinestScale(1)
         self._grid = np.dstack(np.meshgrid(np.arange(width, dtype=np.float32), np.arange(height, dtype=np.float32)))
-        self._previous = np.zeros((height, width), np.uint8)
+        self._previous = Thumbnail(np.zeros((height, width, 3), np.uint8))
         self._total: np.ndarray | None = None  # [H, W, 2] displacement; None while nothing has moved
         self._sources = self._grid
 
     def restart(self, key: Thumbnail) -> None:
-        self._previous, self._total, self._sources = key.grey, None, self._grid
+        self._previous, self._total, self._sources = key, None, self._grid
 
-    def advance(self, current: Thumbnail) -> None:
-        step = self._flow.calc(current.grey, self._previous, None)  # type: ignore[call-overload]
-        self._total = step if self._total is None else step + _sample(self._total, self._grid + step)
-        self._previous, self._sources = current.grey, self._grid + self._total
+    def advance(self, current: Thumbnail) -> np.ndarray:
+        """Takes in the next frame. Returns the one before it, in grey, moved to match it as well as flow can."""
+        step = self._flow.calc(current.grey, self._previous.grey, None)  # type: ignore[call-overload]
+        places = self._grid + step
+        matched = _sample(self._previous.grey, places)
+        self._total = step if self._total is None else step + _sample(self._total, places)
+        self._previous, self._sources = current, self._grid + self._total
+        return matched
 
     def carry(self, image: np.ndarray) -> np.ndarray:
         """A canvas-sized image of the key frame, moved to the present."""

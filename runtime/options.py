@@ -26,7 +26,7 @@ class Options:
     """See `Tracker` for their meaning."""
 
     gate: bool = True
-    gate_threshold: float = 0.8
+    gate_threshold: float = 0.65
     max_reuse: int = 15
     reuse: str = "flow"
     classes: Sequence[str] | None = None

@@ -8,7 +8,8 @@ import numpy as np
 
 NOTICEABLE = 10  # a difference in any channel
 FEW_PIXELS = 3
-CUT_CORRELATION = 0.7
+CUT_BELOW = 0.6  # continuity: the scene is another one
+SMOOTH_ABOVE = 0.85  # between the two it may be a cut to a similar scene, or violent motion
 LIGHTING_JUMP = 0.15  # of the mean brightness
 NEWCOMER_CONTRAST = 20
 NEWCOMER_PIXELS = 10
@@ -24,13 +25,14 @@ def is_still(key: np.ndarray, current: np.ndarray) -> bool:
     return bool(np.count_nonzero(_differs(key, current, NOTICEABLE)) < FEW_PIXELS)
 
 
-def is_cut(aligned: np.ndarray, current: np.ndarray) -> bool:
-    """`aligned` is the key frame moved to the present. Correlation finds cuts between dark scenes too."""
-    before, after = (cv2.cvtColor(image, cv2.COLOR_RGB2GRAY).astype(np.float32) for image in (aligned, current))
-    before, after = before - before.mean(), after - after.mean()
-    noise = 4.0  # so that two flat images correlate
-    covariance = (before * after).mean() + noise
-    return bool(covariance < CUT_CORRELATION * np.sqrt(((before**2).mean() + noise) * ((after**2).mean() + noise)))
+def continuity(matched: np.ndarray, current: np.ndarray) -> float:
+    """How well a grey frame follows from the one before. A correlation, so it finds cuts between dark scenes too."""
+    noise = 4.0  # a variance that both share, so that two flat images correlate
+    before, after, change = (
+        cv2.meanStdDev(image)[1].item() ** 2
+        for image in (matched, current, cv2.subtract(current, matched, dtype=cv2.CV_16S))
+    )
+    return float(((before + after - change) / 2 + noise) / np.sqrt((before + noise) * (after + noise)))
 
 
 def is_lighting_jump(key: np.ndarray, current: np.ndarray) -> bool:

@@ -17,8 +17,9 @@ def relative_error(actual: np.ndarray, expected: np.ndarray) -> float:
     """RMS of the difference over RMS of what was expected. Infinite for a wrong shape or a NaN."""
     if actual.shape != expected.shape or not np.isfinite(actual).all():
         return math.inf
+    # The floor is for outputs that are rightly near zero, such as the confidences on an empty scene.
     return math.sqrt(
-        np.square(actual - expected, dtype=float).mean() / (np.square(expected, dtype=float).mean() + 1e-6)
+        np.square(actual - expected, dtype=float).mean() / max(np.square(expected, dtype=float).mean(), 0.01)
     )
 
 

@@ -63,7 +63,7 @@ class Objective:
         classes = torch.full(decoded.logits.shape[:2], len(self.network.classes))
         for row, (sample, matched) in enumerate(zip(samples, matches, strict=True)):
             classes[row, matched.queries] = torch.tensor(sample.clip.classes)[matched.objects]
-        # Where objects are unannotated, "no object" is not known to be right, and the other half alone would skew scores.
+        # Where objects are unannotated, "no object" may be wrong, and the matched half alone would inflate scores.
         known = torch.tensor([sample.clip.exhaustive for sample in samples])
         if known.any():
             terms["class"] = 0.5 * losses.class_loss(decoded.logits[known].flatten(0, 1), classes[known].flatten())

@@ -14,7 +14,7 @@ from networks.dsddn.dso import DSO
 from runtime.bundle import Bundle
 from runtime.dsddn import planes
 from runtime.dsddn.planes import Outline
-from runtime.dsddn.sampler import MOVING_REUSE, score_map
+from runtime.dsddn.sampler import MOVING_CAMERA_RUN, score_map
 from runtime.errors import InputError
 from runtime.letterbox import Letterbox, shrink
 from runtime.motion import Motion, Thumbnail, halve
@@ -23,7 +23,7 @@ from runtime.tracker import Tracker
 from training.loop import fit
 from training.losses import gate_loss, offset_loss
 
-LONGEST_GAP = MOVING_REUSE + 2
+LONGEST_GAP = MOVING_CAMERA_RUN
 
 
 class Labelled(NamedTuple):

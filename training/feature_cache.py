@@ -66,7 +66,7 @@ def _save(tensors: dict[str, Tensor], file: Path) -> None:
 
 @torch.no_grad()
 def cache_clips(network: DSDDN, stills: Sequence[tuple[Still, int]], folder: Path, seed: int) -> list[CachedClip]:
-    """Caches the given number of clips of each still, keeping those already in `folder`. Fixes the pyramid's weights."""
+    """Caches the given number of clips of each still, unless `folder` has them. Fixes the pyramid's weights."""
     whitening = folder / "whitening.safetensors"
     if not whitening.exists():
         _whiten_pyramid(network, [still for still, _ in stills], seed)

@@ -41,7 +41,7 @@ def class_loss(logits: Tensor, classes: Tensor) -> Tensor:
 
 
 def compete(logits: Tensor, windows: Tensor) -> Tensor:
-    """[13] One frame's logits [N, side, side], changed so that their sigmoid is the softmax over queries and background."""
+    """[13] One frame's logits [N, side, side], changed so that a sigmoid gives the softmax over queries and nothing."""
     count = len(windows)
     starts = (windows[:, None, :2] - windows[:, :2]) / windows[:, 2:] * MASK_SIDE  # [i, j, 2]: window i in j's cells
     lengths = windows[:, None, 2:] / windows[:, 2:] * MASK_SIDE

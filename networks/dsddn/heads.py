@@ -43,7 +43,7 @@ def resampling_matrix(start: Tensor, length: Tensor, side: int, cells: int) -> T
 
 
 def crop_windows(features: Tensor, windows: Tensor, side: int, stride: int) -> Tensor:
-    """One frame's [..., rows, columns, C] to [N, side, side, C]. Matrix products, since GridSample is unsafe in TensorRT."""
+    """One frame's [..., rows, columns, C] to [N, side, side, C], without GridSample, which is unsafe in TensorRT."""
     rows, columns, channels = map(int, features.shape[-3:])
     # A strided convolution centres cell i on pixel i * stride, not in the middle of its block.
     left, top = ((windows[:, axis] - 0.5) / stride + 0.5 for axis in (0, 1))

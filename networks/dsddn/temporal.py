@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from networks.attention import MLP, Attention, ZeroResidual
 from networks.deformable import Shape
@@ -63,7 +64,9 @@ class CATE(nn.Module):
     def forward(self, queries: Tensor, past: Past) -> Tensor:
         in_span = past.span[:, :, None]
         rank, order = ((past.confidence + 1) * in_span).flatten(1).topk(max(self.top_k))  # 0 outside the span
-        confident = past.queries.flatten(1, 2).gather(1, order[..., None].expand(-1, -1, WIDTH))
+        batch, frames, count = map(int, past.confidence.shape)
+        first_rows = frames * count * torch.arange(batch, device=order.device)[:, None]
+        confident = functional.embedding(first_rows + order, past.queries.flatten(0, 2))
         valid = rank.clamp(max=1)
         for k, attend, feed in zip(self.top_k, self.attend, self.feed, strict=True):
             queries = feed(attend(queries, confident[:, :k], valid[:, :k]))

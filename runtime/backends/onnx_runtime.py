@@ -23,7 +23,10 @@ def open_session(model: Path | bytes, threads: int | None = None) -> onnxruntime
     options.log_severity_level = 3
     # Each graph has its own threads. Left spinning after a run, they take the cores from the next graph.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
+    slower_than_its_parts = ["SkipLayerNormFusion"]
+    return onnxruntime.InferenceSession(
+        model, options, ["CPUExecutionProvider"], disabled_optimizers=slower_than_its_parts
+    )
 
 
 class OnnxRuntimeBackend(HostTensors):

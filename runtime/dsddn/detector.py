@@ -1,4 +1,4 @@
-"""One computed frame: runs the graphs, and turns 100 queries into a few distinct objects."""
+"""One computed frame: runs the graphs, and turns 100 queries into a few candidates with masks."""
 
 import math
 from dataclasses import dataclass
@@ -33,6 +33,16 @@ class Detection:
     outline: Outline
     may_start_track: bool
 
+    def is_twin_of(self, other: "Detection") -> bool:
+        return self.outline.iou(other.outline) > TWIN_MASK_IOU
+
+    def overlaps(self, other: "Detection") -> bool:
+        """Whether the two look like one object seen twice, or like an object and a part of it."""
+        nested = self.outline.overlap(other.outline) > PART_SHARE * min(self.outline.area, other.outline.area)
+        return self.is_twin_of(other) or bool(
+            nested and class_affinity(self.distribution, other.distribution) > SAME_CLASS
+        )
+
 
 def class_affinity(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """The Bhattacharyya coefficient: 1 for equal distributions, 0 for those with no class in common."""
@@ -59,8 +69,8 @@ class Detector:
         queue = self._shortlist(scores, strong, distributions, canvas_boxes, tracked)
 
         found: list[Detection] = []
-        limit = self._options.max_instances
-        while queue and len(found) < limit:
+        distinct = 0
+        while queue and distinct < self._options.max_instances:
             chosen, queue = queue[: self._mask_batch], queue[self._mask_batch :]
             batch = np.resize(np.array(chosen, np.int32), self._mask_batch)
             outputs = self._backend.run("masks", mask_inputs | {"chosen": batch})
@@ -70,10 +80,11 @@ class Detector:
                 candidate = Detection(
                     float(scores[query]), distributions[query], embeddings[row], plane, Outline(plane), strong[query]
                 )
-                if candidate.outline.area >= SMALLEST_AREA and not any(_repeats(candidate, each) for each in found):
+                if candidate.outline.area >= SMALLEST_AREA:
+                    distinct += not any(map(candidate.overlaps, found))
                     found.append(candidate)
         stopwatch.lap("masks")
-        return found[:limit]
+        return found
 
     def _decode(
         self, image: np.ndarray, span: int, stopwatch: Stopwatch
@@ -112,10 +123,3 @@ class Detector:
             if not twins[query, shortlist].any():
                 shortlist.append(int(query))
         return shortlist
-
-
-def _repeats(candidate: Detection, kept: Detection) -> bool:
-    if candidate.outline.iou(kept.outline) > TWIN_MASK_IOU:
-        return True
-    is_part = candidate.outline.overlap(kept.outline) > PART_SHARE * candidate.outline.area
-    return bool(is_part and class_affinity(candidate.distribution, kept.distribution) > SAME_CLASS)

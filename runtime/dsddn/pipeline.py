@@ -77,9 +77,8 @@ class DsddnPipeline:
         image = self._letterbox.fit(frame)
         stopwatch.lap("resize")
         detections = self._detector.detect(image, self._letterbox, span, self._associator.expected_boxes(), stopwatch)
-        pairs = self._associator.assign(detections, self._frame_index)
+        pairs = self._associator.assign(detections, self._frame_index, self._options.max_instances)
         self._visible = [track for track, _ in pairs]
-        objects = planes.compete([detection.plane for _, detection in pairs])
-        self._sampler.set_key(thumbnail, objects)
+        objects = self._sampler.set_key(thumbnail, [detection.plane for _, detection in pairs])
         stopwatch.lap("associate")
         return objects

@@ -9,14 +9,17 @@ import numpy as np
 from runtime import scene_change
 from runtime.backends.protocol import Backend
 from runtime.dsddn import planes
+from runtime.dsddn.colours import ColourCue
 from runtime.dsddn.planes import Outline
 from runtime.letterbox import Letterbox
 from runtime.motion import Motion, Thumbnail, halve
 from runtime.options import Options
 
-MOVING_REUSE = 3  # the longest run while anything moves: it bounds how late a new object can be reported
+# The longest runs of reused frames once anything has moved. They bound how late a new object can be reported.
+FIXED_CAMERA_RUN, MOVING_CAMERA_RUN = 3, 4
 COPY_ABOVE = 0.95  # the hybrid mode's second threshold
 FIXED_CAMERA_SHIFT = 0.1
+KEY_COLOUR_WEIGHT = 0.5  # the network has seen a key frame, so colours count for less there
 
 
 @dataclass(frozen=True)
@@ -40,12 +43,23 @@ class Sampler:
         self._content = tuple(slice(max(1, side // planes.CANVAS_REDUCTION // 2)) for side in letterbox.content[::-1])
         self._key: Thumbnail | None = None
         self._planes: list[np.ndarray] = []
+        self._reported: list[np.ndarray] = []
+        self._cues: list[ColourCue] = []
         self._moved_at: int | None = None
         self.run = 0  # frames reused since the key frame
 
-    def set_key(self, key: Thumbnail, objects: list[np.ndarray]) -> None:
-        self._key, self._planes, self.run, self._moved_at = key, objects, 0, None
+    def set_key(self, key: Thumbnail, objects: list[np.ndarray]) -> list[np.ndarray]:
+        """Takes the network's planes for a computed frame, and returns those to report."""
+        self._key, self._planes, self.run, self._moved_at = key, planes.compete(objects), 0, None
         self._motion.restart(key)
+        self._cues = [ColourCue(plane, key) for plane in self._planes]
+        self._reported = self._refine(self._planes, key, KEY_COLOUR_WEIGHT)
+        return self._reported
+
+    def _refine(self, objects: list[np.ndarray], current: Thumbnail, weight: float = 1.0) -> list[np.ndarray]:
+        return planes.compete(
+            [cue.refine(plane, current, weight) for cue, plane in zip(self._cues, objects, strict=True)]
+        )
 
     def similarity(self, current: Thumbnail) -> float:
         """P_gate with no allowance for motion, which equation 3 reads as the objects' speed."""
@@ -57,37 +71,40 @@ class Sampler:
         options = self._options
         allowed = options.gate and options.gate_threshold < 1 and not must_compute and self.run < options.max_reuse
         if self._moved_at is None and scene_change.is_still(self._key.small, current.small):
-            verdict = Verdict(allowed, self._planes)
+            verdict = Verdict(allowed, self._reported)
         else:
             self._moved_at = self.run if self._moved_at is None else self._moved_at
-            verdict = self._judge_motion(self._key, current, allowed and self.run - self._moved_at < MOVING_REUSE)
+            verdict = self._judge_motion(self._key, current, allowed, self.run - self._moved_at)
         self.run += verdict.reuse
         return verdict
 
-    def _judge_motion(self, key: Thumbnail, current: Thumbnail, allowed: bool) -> Verdict:
-        self._motion.advance(current)
-        aligned = halve(self._motion.carry(key.canvas))
-        if scene_change.is_cut(aligned[self._content], current.small[self._content]):
+    def _judge_motion(self, key: Thumbnail, current: Thumbnail, allowed: bool, run: int) -> Verdict:
+        matched = halve(self._motion.advance(current))
+        continuity = scene_change.continuity(matched[self._content], halve(current.grey)[self._content])
+        if continuity < scene_change.CUT_BELOW:
             return Verdict(False, [], cut=True)
         carried = [self._motion.carry(plane) for plane in self._planes]
-        if not allowed or self._is_news(key, current, carried):
+        if not allowed or continuity < scene_change.SMOOTH_ABOVE or self._may_hide_news(key, current, carried, run):
             return Verdict(False, carried)
         by_flow = self._options.reuse == "flow"
-        reference, objects = (aligned, carried) if by_flow else (key.small, self._planes)
+        reference, objects = (halve(self._motion.carry(key.canvas)), carried) if by_flow else (key.small, self._planes)
         similarity, offset = self._gate(reference, current, objects) if objects else (1.0, np.zeros(0))
         if similarity <= self._options.gate_threshold:
             return Verdict(False, carried)
-        if self._options.reuse == "offset" or (self._options.reuse == "hybrid" and similarity <= COPY_ABOVE):
-            objects = _add_offset(objects, offset)
-        return Verdict(True, objects)
+        if by_flow:
+            return Verdict(True, self._refine(carried, current))
+        if self._options.reuse == "copy" or (self._options.reuse == "hybrid" and similarity > COPY_ABOVE):
+            return Verdict(True, self._reported)
+        return Verdict(True, _add_offset(self._reported, offset))
 
-    def _is_news(self, key: Thumbnail, current: Thumbnail, carried: list[np.ndarray]) -> bool:
+    def _may_hide_news(self, key: Thumbnail, current: Thumbnail, carried: list[np.ndarray], run: int) -> bool:
+        """The gate knows only the tracked objects, so everything else is watched here."""
         if scene_change.is_lighting_jump(key.small[self._content], current.small[self._content]):
             return True
         if self._motion.typical_shift() > FIXED_CAMERA_SHIFT:
-            return False
+            return run >= MOVING_CAMERA_RUN
         known = np.array([Outline(plane).box for plane in self._planes + carried], float).reshape(-1, 4) / 2
-        return scene_change.has_newcomer(key.small, current.small, known)
+        return run >= FIXED_CAMERA_RUN or scene_change.has_newcomer(key.small, current.small, known)
 
     def _gate(self, reference: np.ndarray, current: Thumbnail, objects: list[np.ndarray]) -> tuple[float, np.ndarray]:
         inputs = {"reference": reference, "current": current.small, "score_map": score_map(objects, current.canvas)}

@@ -1,0 +1,112 @@
+"""`edgetrack bench`, which `fps.py` also runs: every backend, precision and gate setting, end to end."""
+
+import argparse
+import json
+import logging
+import multiprocessing
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import asdict
+from pathlib import Path
+
+from benchmarks.measure import EAGER, Job, Row, measure
+from benchmarks.power import power_mode
+from benchmarks.table import format_table
+from footage.discover import find_clips
+from runtime.atomic import write_atomically
+from runtime.backends.select import BACKENDS, PRECISIONS, choose_variants
+from runtime.backends.tensorrt import libraries
+from runtime.bundle import Bundle
+from runtime.errors import InputError
+from runtime.hardware import describe_hardware
+from runtime.options import check_number
+from runtime.outputs import check_outputs
+from runtime.sample import sample_clip
+
+logger = logging.getLogger("edgetrack")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("bundle", type=Path)
+    add("--source", type=Path, help="a video, or a folder of frames or of clips (default: the sample clip)")
+    add("--frames", type=int, default=100, help="the most frames of each clip (default: %(default)s)")
+    add("--json", type=Path, metavar="FILE", help="also write the figures here")
+    add("--backend", choices=BACKENDS[1:], help="default: all that can run here")
+    add("--precision", choices=PRECISIONS[1:], help="default: all in the bundle")
+    add("--threads", type=int)
+    add("--checkpoint", type=Path, help="for the PyTorch baseline, if the bundle was exported with one")
+    add("--no-eager", dest="eager", action="store_false", help="leave out the PyTorch baseline")
+
+
+def _configurations(bundle: Bundle, backend: str | None, precision: str | None) -> list[tuple[str, str, bool]]:
+    backends = [backend] if backend else ["onnxruntime"] if libraries.absence() else BACKENDS
+    held = [(each.backend, each.precision) for each in bundle.variants if not each.plugin]
+    chosen = [pair for pair in held if pair[0] in backends and precision in (None, pair[1])]
+    if backend or not chosen:
+        choose_variants(bundle, backend or "auto", precision or "auto")  # raises, with the reason, if it cannot run
+    return [(*pair, gate) for pair in chosen for gate in (False, True)]
+
+
+def _in_new_process(job: Job) -> Row:
+    logger.info("Timing %s %s, gate %s.", job.backend, job.precision, "on" if job.gate else "off")
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(measure, job).result()
+
+
+def _print_tables(rows: Sequence[Row]) -> None:
+    eager = next((row.fps for row in rows if row.backend == EAGER), None)
+    names = [
+        {
+            "backend": row.backend + "+plugin" * row.plugin,
+            "precision": row.precision,
+            "gate": "on" if row.gate else "off",
+        }
+        for row in rows
+    ]
+    figures = [
+        {
+            "frames/s": f"{row.fps:.1f}",
+            "vs eager": eager and f"{row.fps / eager:.1f}x",
+            "p50 ms": f"{row.p50_ms:.1f}",
+            "p99 ms": f"{row.p99_ms:.1f}",
+            "reused": f"{row.reused:.0%}",
+            "peak MB": row.peak_memory_mb and f"{row.peak_memory_mb:.0f}",
+            "J/frame": row.joules_per_frame and f"{row.joules_per_frame:.3f}",
+        }
+        for row in rows
+    ]
+    stages = [{stage: f"{milliseconds:.1f}" for stage, milliseconds in row.stages_ms.items()} for row in rows]
+    print(format_table([name | each for name, each in zip(names, figures, strict=True)]))
+    print("\nMean milliseconds a frame, by stage:")
+    print(format_table([name | each for name, each in zip(names, stages, strict=True)]))
+
+
+def main(arguments: argparse.Namespace) -> None:
+    check_number("--frames", arguments.frames, 1, whole=True)
+    bundle, source = Bundle(arguments.bundle), arguments.source or sample_clip()
+    find_clips(source)  # a bad path is refused before anything is timed
+    check_outputs([arguments.json] if arguments.json else [], [source, arguments.bundle])
+    common = (arguments.bundle, source, arguments.frames, arguments.threads, arguments.checkpoint)
+    rows = [
+        _in_new_process(Job(*common, *each)) for each in _configurations(bundle, arguments.backend, arguments.precision)
+    ]
+    if arguments.eager:
+        try:
+            rows.insert(0, _in_new_process(Job(*common, EAGER, "fp32", False)))
+        except (ModuleNotFoundError, InputError) as error:
+            logger.warning("No PyTorch baseline: %s", error)
+
+    hardware = describe_hardware() | {"power mode": power_mode()}
+    print("; ".join(f"{name}: {value}" for name, value in hardware.items() if value))
+    print(f"{bundle.spec.model} ({bundle.preset}) on {rows[0].frames} frames of {source.name}\n")
+    _print_tables(rows)
+    if arguments.json:
+        report = {
+            "model": bundle.spec.model,
+            "preset": bundle.preset,
+            "source": str(source),
+            "threads": arguments.threads,
+        }
+        content = report | {"hardware": hardware, "rows": [asdict(row) for row in rows]}
+        write_atomically(arguments.json, json.dumps(content, indent=1).encode() + b"\n")

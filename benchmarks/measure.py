@@ -1,0 +1,123 @@
+"""Times one configuration. Each runs in a process of its own, so that its peak memory is its own."""
+
+import re
+import time
+from collections import Counter
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.power import PowerMeter
+from footage.discover import find_clips
+from runtime.bundle import Bundle
+from runtime.errors import InputError
+from runtime.hardware import read_text
+from runtime.options import Options
+from runtime.pipelines import Pipeline, make_pipeline
+from runtime.self_check import example_error
+from runtime.tracker import Tracker
+
+EAGER = "pytorch"
+_SAME_NETWORK = 0.01
+
+
+@dataclass(frozen=True)
+class Job:
+    bundle: Path
+    source: Path
+    frames: int  # of each clip
+    threads: int | None
+    checkpoint: Path | None
+    backend: str
+    precision: str
+    gate: bool
+
+
+@dataclass(frozen=True)
+class Row:
+    backend: str
+    precision: str
+    plugin: bool
+    gate: bool
+    frames: int
+    fps: float
+    p50_ms: float
+    p99_ms: float
+    reused: float
+    stages_ms: dict[str, float]  # means over all frames
+    peak_memory_mb: float | None
+    joules_per_frame: float | None
+
+
+def _eager_pipeline(job: Job) -> Pipeline:
+    import torch
+
+    from export.eager import EagerBackend
+    from export.models import LOADERS
+
+    if job.threads:
+        torch.set_num_threads(job.threads)
+    bundle = Bundle(job.bundle)
+    size = (bundle.spec.settings["width"], bundle.spec.settings["height"])
+    model = LOADERS[bundle.spec.model](bundle.preset, job.checkpoint, bundle.spec.classes, size)
+    backend = EagerBackend(model.graphs)
+    if any(example_error(backend, bundle.file(bundle.self_check), graph)[0] > _SAME_NETWORK for graph in model.graphs):
+        raise InputError("the bundle was exported from other weights; give them with --checkpoint")
+    pipeline = make_pipeline(bundle.spec, backend, Options(gate=job.gate))
+    pipeline.warm_up()
+    return pipeline
+
+
+def _peak_memory() -> float | None:
+    """Unlike getrusage's, this figure does not start from the parent process's peak."""
+    found = re.search(r"VmHWM:\s*(\d+)", read_text(Path("/proc/self/status")))
+    return int(found[1]) * 1024 / 1e6 if found else None
+
+
+def measure(job: Job) -> Row:
+    """Times `update` and the reading of boxes and full-size masks. Decoding is left out."""
+    latencies: list[float] = []
+    stages: Counter[str] = Counter()
+    reused, plugin = 0, False
+    with ExitStack() as stack:
+        tracker: Pipeline | Tracker
+        if job.backend == EAGER:
+            tracker = _eager_pipeline(job)
+        else:
+            tracker = Tracker(
+                job.bundle, backend=job.backend, precision=job.precision, gate=job.gate, threads=job.threads
+            )
+            plugin = stack.enter_context(tracker).info.plugin
+        meter = stack.enter_context(PowerMeter())
+        for clip in find_clips(job.source):
+            tracker.reset()
+            for frame, _ in islice(clip.frames(), job.frames):
+                started = time.perf_counter()
+                result = tracker.update(frame)
+                updated = time.perf_counter()
+                _ = result.xywh, result.masks
+                finished = time.perf_counter()
+                latencies.append(finished - started)
+                stages.update(result.timings | {"read": 1e3 * (finished - updated)})
+                reused += result.reused
+    count, mean = len(latencies), float(np.mean(latencies))
+    p50, p99 = (1e3 * np.percentile(latencies, [50, 99])).tolist()
+    stage_means = {stage: total / count for stage, total in stages.items()}
+    joules = None if meter.watts is None else meter.watts * mean
+    return Row(
+        job.backend,
+        job.precision,
+        plugin,
+        job.gate,
+        count,
+        1 / mean,
+        p50,
+        p99,
+        reused / count,
+        stage_means,
+        _peak_memory(),
+        joules,
+    )

@@ -1,0 +1,1 @@
+"""INT8: calibration samples, activation ranges, Q/DQ placement and sensitivity."""

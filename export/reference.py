@@ -1,0 +1,50 @@
+"""What PyTorch does on the check clip: the tracks to match, and real inputs and outputs of every graph."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import chain
+
+import numpy as np
+
+from calibration.recorder import Recorder, replay
+from calibration.samples import Stretch, choose_stretches
+from export.eager import EagerBackend
+from export.exportable import Exportable
+from runtime.errors import ExportError
+from runtime.options import Options
+from runtime.result import Result
+from runtime.self_check import Arrays
+from runtime.sources import Source
+
+UNGATED = Options(gate=False)
+Examples = dict[str, tuple[Arrays, Arrays]]  # each graph's inputs and outputs
+
+
+@dataclass(frozen=True)
+class Reference:
+    stretches: list[Stretch]
+    results: list[list[Result]]
+    examples: Examples
+
+
+def record_examples(model: Exportable, frames: Sequence[np.ndarray]) -> Examples:
+    """The last call of each graph on these frames. With no score threshold, every graph runs even on an empty scene."""
+    eager = EagerBackend(model.graphs)
+    recorder = Recorder(eager)
+    replay(model.spec, recorder, [list(frames)], Options(gate=False, score_threshold=0, max_instances=2))
+    return {graph: (calls[-1], eager.run(graph, calls[-1])) for graph, calls in recorder.inputs.items()}
+
+
+def run_reference(model: Exportable, clips: Sequence[Source], frames: int) -> Reference:
+    count = max(1, frames // 6)
+    stretches = choose_stretches(clips, count, length=max(2, frames // count), step=2, phase=0.25)
+    results = replay(model.spec, EagerBackend(model.graphs), stretches, UNGATED)
+    if model.credits and not any(len(result) for stretch in results for result in stretch):
+        raise ExportError(
+            "The network finds no object in the footage, so nothing can be calibrated or checked on it. "
+            "Give --calib footage that shows objects of the model's classes."
+        )
+    tracked = zip(chain.from_iterable(results), chain.from_iterable(stretches), strict=True)
+    _, busiest = max(tracked, key=lambda pair: len(pair[0]))
+    # The frame and then the frame moved a little, so that the gate has a difference and the memory a past.
+    return Reference(stretches, results, record_examples(model, [np.roll(busiest, 4, axis=1), busiest]))

@@ -1,0 +1,9 @@
+# Sourced by the other scripts: enters the checkout and installs it, with the given extras, into .venv.
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+install_with() {
+    [ -x .venv/bin/pip ] || python3 -m venv .venv
+    export PATH="$PWD/.venv/bin:$PATH"
+    echo "Installing edgetrack[$1] into .venv. The first time, this takes a few minutes."
+    pip install --quiet --editable ".[$1]"
+}

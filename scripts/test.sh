@@ -1,0 +1,26 @@
+#!/usr/bin/env bash
+# Installs all that the tests need, then runs ruff, mypy and pytest. Arguments go to pytest.
+set -euo pipefail
+source "$(dirname "$0")/setup.sh"
+install_with test
+
+# Versions that the tests meet in child processes, and that cannot share the main environment.
+install_apart() {
+    local folder=.venv/side/$1
+    shift
+    [ -d "$folder" ] && return
+    rm -rf "$folder.partial"
+    pip install --quiet --no-warn-conflicts --target "$folder.partial" "$@"
+    mv "$folder.partial" "$folder"
+}
+oldest_numpy=$(python -c 'import sys; print("numpy<2" if sys.version_info < (3, 13) else "numpy")')
+install_apart jetpack-6 "onnxruntime==1.23.*" "$oldest_numpy" "opencv-python-headless<4.12" tqdm
+if [ "$(uname -sm)" = "Linux x86_64" ]; then
+    install_apart tensorrt-10 tensorrt-lean-cu12==10.16.1.11
+    install_apart tensorrt-11 tensorrt-lean-cu13==11.4.0.106
+fi
+
+ruff check .
+ruff format --check .
+mypy
+pytest "$@"

@@ -1,0 +1,165 @@
+import json
+import os
+import subprocess
+import sys
+
+import cv2
+import numpy as np
+import pytest
+
+from runtime import BackendError, BundleError, InputError, Tracker
+from runtime.sample import sample_clip
+from tests.support.scenes import ROOT, street
+
+
+@pytest.fixture(scope="module")
+def shared_tracker(bundle):
+    with Tracker(bundle, backend="onnxruntime") as opened:
+        yield opened
+
+
+@pytest.fixture
+def tracker(shared_tracker):
+    shared_tracker.reset()
+    return shared_tracker
+
+
+def test_the_defaults_are_int8_with_the_gate_on(bundle, caplog):
+    with caplog.at_level("INFO", "edgetrack"), Tracker(bundle) as tracker:
+        assert (tracker.info.backend, tracker.info.precision, tracker.info.gate) == ("onnxruntime", "int8", True)
+    assert "onnxruntime-int8" in caplog.text
+    tracker.close()
+    with pytest.raises(InputError, match="closed"):
+        tracker.update(street()[0])
+
+
+def test_real_video_gives_real_objects_with_lasting_ids(tracker):
+    results = [tracker.update(frame) for frame in street()]
+    lasting = set.intersection(*({*zip(result.ids.tolist(), result.labels, strict=True)} for result in results))
+    assert "car" in {label for _, label in lasting}
+    assert any(result.reused for result in results)
+
+
+def test_a_long_gap_or_a_step_back_in_time_forces_a_computed_frame(tracker):
+    reused = [tracker.update(street()[0], timestamp).reused for timestamp in (10, 10.1, 12, 12.1, 3)]
+    assert reused == [False, True, False, True, False]
+
+
+def test_frames_in_other_layouts_give_the_same_result(tracker):
+    frame = street()[0]
+    expected = tracker.update(frame).masks
+    for other in (
+        np.asfortranarray(frame),
+        cv2.cvtColor(frame, cv2.COLOR_BGR2BGRA),
+        frame[..., ::-1].copy()[..., ::-1],
+    ):
+        tracker.reset()
+        np.testing.assert_array_equal(tracker.update(other).masks, expected)
+
+
+@pytest.mark.parametrize(
+    ("frame", "cause"),
+    [
+        (None, "read fails"),
+        (np.zeros((9, 9, 3), np.float32), "uint8"),
+        (np.zeros((3, 90, 90), np.uint8), "shape"),
+        (np.zeros((0, 9, 3), np.uint8), "shape"),
+        (np.zeros((1, 20000, 3), np.uint8), "limit"),
+    ],
+)
+def test_a_bad_frame_is_named_and_the_tracker_carries_on(tracker, frame, cause):
+    with pytest.raises(InputError, match=cause):
+        tracker.update(frame)
+    assert len(tracker.update(street()[0]))
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"classes": ["unicorn"]},
+        {"classes": []},
+        {"score_threshold": 50},
+        {"score_threshold": float("nan")},
+        {"max_instances": 0},
+        {"max_reuse": 1.5},
+        {"threads": 0},
+        {"reuse": "warp"},
+        {"gate": "off"},
+        {"backend": "cuda"},
+        {"precision": "int4"},
+    ],
+)
+def test_bad_options_are_named(bundle, option):
+    with pytest.raises(InputError, match=next(iter(option))):
+        Tracker(bundle, **option)
+
+
+@pytest.mark.parametrize(
+    ("choice", "cause"), [({"backend": "tensorrt"}, "no NVIDIA GPU"), ({"precision": "fp16"}, "fp16")]
+)
+def test_a_named_choice_that_cannot_run_is_an_error(bundle, choice, cause):
+    with pytest.raises(BackendError, match=cause):
+        Tracker(bundle, **choice)
+
+
+def test_damaged_bundles_are_refused_by_name(bundle_copy, tmp_path):
+    with pytest.raises(BundleError, match="not a bundle"):
+        Tracker(tmp_path / "nowhere")
+    bundle_copy.replace("masks.fp32.onnx", b"cut short")
+    with pytest.raises(BundleError, match=r"masks\.fp32\.onnx is truncated"):
+        Tracker(bundle_copy.path)
+    for manifest, cause in [
+        (b"{", "damaged"),
+        ({}, "format_version"),
+        (bundle_copy.manifest | {"format_version": 2}, "Upgrade"),
+        (json.dumps(bundle_copy.manifest).replace("gate.fp32", "../gate.fp32").encode(), "not one of its files"),
+    ]:
+        bundle_copy.replace("manifest.json", manifest)
+        with pytest.raises(BundleError, match=cause):
+            Tracker(bundle_copy.path)
+
+
+def test_a_cpu_that_computes_wrongly_is_refused(bundle_copy):
+    for variant in bundle_copy.manifest["variants"]:
+        variant["tolerances"]["backbone"] = 0.001  # less than INT8's real error
+    bundle_copy.replace("manifest.json", bundle_copy.manifest)
+    with pytest.raises(BackendError, match="graph 'backbone' wrongly"):
+        Tracker(bundle_copy.path)
+
+
+TRACK_AT_1080P = """
+import json, re, sys, cv2, onnxruntime
+from pathlib import Path
+from runtime import Tracker
+video = cv2.VideoCapture(sys.argv[2])
+video.set(cv2.CAP_PROP_POS_FRAMES, 100)
+with Tracker(sys.argv[1]) as tracker:
+    for _ in range(12):
+        result = tracker.update(cv2.resize(video.read()[1][:, 80:560], (1920, 1080)))
+        assert result.masks.any()
+for path in Path(sys.argv[1]).glob("*.onnx") if sys.argv[3:] else ():
+    if ".plugin." not in path.name:
+        onnxruntime.InferenceSession(path)
+peak = int(re.search(r"VmHWM:\\s*(\\d+)", Path("/proc/self/status").read_text())[1]) * 1024
+print(json.dumps({"peak": peak, "labels": result.labels, "modules": list(sys.modules), "ort": onnxruntime.__version__}))
+"""
+
+
+def track_in_child(flags, path, *arguments):
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, path))}
+    child = subprocess.run(
+        [sys.executable, *flags, "-c", TRACK_AT_1080P, *arguments], env=environment, capture_output=True
+    )
+    assert child.returncode == 0, child.stderr.decode()
+    return json.loads(child.stdout)
+
+
+def test_tracking_at_1080p_is_light(bundle):
+    report = track_in_child([], [ROOT], bundle, sample_clip())
+    assert report["peak"] < 600e6
+    assert not {"torch", "onnx", "scipy", "networks", "export", "calibration", "plugins"} & set(report["modules"])
+
+
+def test_every_plain_graph_loads_and_tracks_on_jetpack_6s_versions(bundle, side_install):
+    report = track_in_child(["-S"], [side_install("jetpack-6"), ROOT], bundle, sample_clip(), "load all")
+    assert report["ort"].startswith("1.23.") and "car" in report["labels"]

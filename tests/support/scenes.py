@@ -1,0 +1,52 @@
+"""Where the shared data is, and small videos made from real frames."""
+
+import functools
+from itertools import islice
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+
+from runtime.sample import sample_clip
+from runtime.sources import open_source
+
+ROOT = Path(__file__).resolve().parents[2]
+SHARED = ROOT.parent / "shared"
+needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the annotated sample data is not at ../shared")
+
+
+def read_frames(path, start=0, count=1):
+    return [frame for frame, _ in islice(open_source(path).frames(start), count)]
+
+
+@functools.cache
+def street():
+    """Consecutive frames of one shot of the sample clip, with a car and a cyclist in view."""
+    return read_frames(sample_clip(), 100, 16)
+
+
+def texture(seed, size=(320, 180)):
+    """A smooth random picture, with enough detail for optical flow."""
+    coarse = np.random.default_rng(seed).integers(30, 200, (size[1] // 10, size[0] // 10, 3), np.uint8)
+    return cv2.resize(coarse, size, interpolation=cv2.INTER_CUBIC)
+
+
+def write_video(path, frames, fps=25):
+    writer = cv2.VideoWriter(str(path), cv2.VideoWriter.fourcc(*"MJPG"), fps, frames[0].shape[1::-1])
+    for frame in frames:
+        writer.write(frame)
+    writer.release()
+    return path
+
+
+def write_images(folder, frames, name="{}.jpg"):
+    folder.mkdir(parents=True, exist_ok=True)
+    for index, frame in enumerate(frames, 1):
+        path = folder / name.format(index)
+        path.write_bytes(cv2.imencode(path.suffix.lower(), frame)[1].tobytes())
+    return folder
+
+
+def mask_iou(first, second):
+    return np.count_nonzero(first & second) / max(1, np.count_nonzero(first | second))
