@@ -60,7 +60,7 @@ def _print_tables(rows: Sequence[Row]) -> None:
         {
             "backend": row.backend + "+plugin" * row.plugin,
             "precision": row.precision,
-            "gate": "on" if row.gate else "off",
+            "gated": "yes" if row.gate else "no",
         }
         for row in rows
     ]

@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 
 from runtime.errors import ExportError
-from runtime.letterbox import shrink
+from runtime.resize import shrink
 from runtime.sources import Source
 
 Stretch = list[np.ndarray]

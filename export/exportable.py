@@ -1,6 +1,7 @@
 """What the exporter needs to know about a model."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -26,7 +27,7 @@ class Exportable:
     preset: str
     graphs: dict[str, Graph]
     credits: dict[str, list[str]]  # each weight file to its training data and terms; empty if the weights are random
-    quantized_parts: list[nn.Module]  # the weights that activation ranges depend on
+    quantized_parts: Sequence[nn.Module]  # the weights that activation ranges depend on
     shipped_calibration: Path
 
     def weights_digest(self) -> str:

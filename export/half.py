@@ -37,7 +37,8 @@ class _Retyper:
     def __init__(self, model: onnx.ModelProto) -> None:
         self.floats = {name for name, kind in tensor_types(model).items() if kind == FLOAT}
         self.constants = {each.name: each for each in model.graph.initializer}
-        self.available = {(name, FLOAT) for name in (*self.constants, *(each.name for each in model.graph.input))}
+        given = [*self.constants, *(each.name for each in model.graph.input)]
+        self.available: set[tuple[str, int]] = {(name, FLOAT) for name in given}
         self.nodes: list[NodeProto] = []
 
     @staticmethod

@@ -7,6 +7,8 @@ import cv2
 import numpy as np
 
 COLOUR_CODES = 16**3
+PARTS = 4  # the view is judged in this many parts each way
+CORNER_SHIFT = 0.4  # canvas pixels
 
 
 @dataclass(eq=False)
@@ -22,6 +24,12 @@ class Thumbnail:
     @cached_property
     def small(self) -> np.ndarray:
         return halve(self.canvas)
+
+    @cached_property
+    def corners(self) -> np.ndarray:
+        """[N, 2]: x and y of well-spread points at which motion can be measured."""
+        found = cv2.goodFeaturesToTrack(halve(self.grey), maxCorners=100, qualityLevel=0.01, minDistance=8)
+        return np.zeros((0, 2), int) if found is None else 2 * found.reshape(-1, 2).astype(int)
 
     @cached_property
     def colour_codes(self) -> np.ndarray:
@@ -43,12 +51,13 @@ class Motion:
         self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
         self._flow.setFinestScale(1)
         self._grid = np.dstack(np.meshgrid(np.arange(width, dtype=np.float32), np.arange(height, dtype=np.float32)))
-        self._previous = Thumbnail(np.zeros((height, width, 3), np.uint8))
+        self._key = self._previous = Thumbnail(np.zeros((height, width, 3), np.uint8))
         self._total: np.ndarray | None = None  # [H, W, 2] displacement; None while nothing has moved
         self._sources = self._grid
 
     def restart(self, key: Thumbnail) -> None:
-        self._previous, self._total, self._sources = key, None, self._grid
+        self._key = self._previous = key
+        self._total, self._sources = None, self._grid
 
     def advance(self, current: Thumbnail) -> np.ndarray:
         """Takes in the next frame. Returns the one before it, in grey, moved to match it as well as flow can."""
@@ -63,9 +72,15 @@ class Motion:
         """A canvas-sized image of the key frame, moved to the present."""
         return _sample(image, self._sources)
 
-    def typical_shift(self) -> float:
-        """The median displacement in canvas pixels, which is the camera's unless objects fill the view."""
-        return 0.0 if self._total is None else float(np.median(np.abs(self._total[4::8, 4::8]).sum(-1)))
+    def camera_moves(self) -> bool:
+        """True only on evidence: corners have moved in most parts of the view. Flow on flat ground is noise."""
+        if self._total is None:
+            return False
+        x, y = self._key.corners.T
+        moved = np.abs(self._total[y, x]).sum(-1) > CORNER_SHIFT
+        parts = PARTS * y // self._total.shape[0] * PARTS + PARTS * x // self._total.shape[1]
+        moved_share = np.bincount(parts, moved) / np.maximum(np.bincount(parts), 1)
+        return bool(np.count_nonzero(moved_share > 0.5) > PARTS**2 / 2)
 
 
 def _sample(image: np.ndarray, places: np.ndarray) -> np.ndarray:

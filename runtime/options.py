@@ -30,7 +30,7 @@ class Options:
     max_reuse: int = 15
     reuse: str = "flow"
     classes: Sequence[str] | None = None
-    score_threshold: float = 0.5
+    score_threshold: float = 0.7
     max_instances: int = 10
 
     def __post_init__(self) -> None:

@@ -35,14 +35,14 @@ def continuity(matched: np.ndarray, current: np.ndarray) -> float:
     return float(((before + after - change) / 2 + noise) / np.sqrt((before + noise) * (after + noise)))
 
 
-def is_lighting_jump(key: np.ndarray, current: np.ndarray) -> bool:
-    before, after = np.array(cv2.mean(key)[:3]), np.array(cv2.mean(current)[:3])
+def is_lighting_jump(aligned: np.ndarray, current: np.ndarray) -> bool:
+    before, after = np.array(cv2.mean(aligned)[:3]), np.array(cv2.mean(current)[:3])
     return bool((np.abs(after - before) > LIGHTING_JUMP * np.minimum(before, after) + 2).any())
 
 
-def has_newcomer(key: np.ndarray, current: np.ndarray, known: np.ndarray) -> bool:
-    """On a fixed camera: whether something changed away from the `known` boxes, which are in thumbnail pixels."""
-    changed = _differs(key, current, NEWCOMER_CONTRAST)
+def has_newcomer(aligned: np.ndarray, current: np.ndarray, known: np.ndarray) -> bool:
+    """Whether anything away from the `known` boxes differs from the key frame moved to the present."""
+    changed = _differs(aligned, current, NEWCOMER_CONTRAST)
     margins = SURROUNDINGS * (known[:, 2:] - known[:, :2]) + 2
     for left, top, right, bottom in np.hstack([known[:, :2] - margins, known[:, 2:] + margins]).clip(0).astype(int):
         changed[top : bottom + 1, left : right + 1] = False

@@ -9,6 +9,7 @@ import numpy as np
 
 from runtime.drawing import draw
 from runtime.errors import InputError
+from runtime.resize import size_of
 from runtime.result import Result
 
 VIDEO_CODECS = {".mp4": "mp4v", ".mov": "mp4v", ".mkv": "mp4v", ".avi": "MJPG"}
@@ -60,7 +61,7 @@ class VideoWriter:
 
     def write(self, index: int, timestamp: float, frame: np.ndarray, result: Result) -> None:
         if not self._writer.isOpened():
-            self._size = (frame.shape[1], frame.shape[0])
+            self._size = size_of(frame)
             codec = cv2.VideoWriter.fourcc(*VIDEO_CODECS[self._path.suffix.lower()])
             if not self._writer.open(str(self._path.absolute()), codec, self._fps, self._size):
                 raise InputError(f"Cannot write {self._path}. Check the folder's permissions and the frame's size.")

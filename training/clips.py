@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from runtime.letterbox import PADDING_RGB
+PADDING_RGB = (124, 116, 104)  # ImageNet's mean, where a view leaves the still
 
 
 def _view(centre: np.ndarray, zoom: float, degrees: float, mirror: bool, size: tuple[int, int]) -> np.ndarray:

@@ -36,6 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--cache", type=Path, default=Path("runs/cache"), help="for frozen features, 3 MB a clip (default: %(default)s)"
     )
+    add("--keep-class-head", action="store_true", help="keep the learned correction to DETR's classes (for large sets)")
     gate = stages.add_parser("gate", help="the gate and the offset map, from unlabelled video")
     add = gate.add_argument
     add("--footage", type=Path, nargs="+", required=True, metavar="PATH", help="videos or folders of frames")
@@ -63,8 +64,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         )
 
 
-def _save(path: Path, network: DSDDN, description: Description) -> None:
+def _save(path: Path, network: DSDDN, description: Description, keep_class_head: bool) -> None:
     state = {key: value.half() if value.is_floating_point() else value for key, value in network.own_state().items()}
+    if not keep_class_head:  # DETR saw all of COCO. Corrected on a small set, it does worse on new images.
+        state |= {key: torch.zeros_like(value) for key, value in state.items() if key.startswith("class_head.layers.1")}
     save_checkpoint(path, state, description)
 
 
@@ -85,7 +88,7 @@ def _train_network(arguments: argparse.Namespace) -> None:
         arguments.steps,
         arguments.batch,
         arguments.seed,
-        lambda: _save(arguments.out, network, description),
+        lambda: _save(arguments.out, network, description, arguments.keep_class_head),
     )
 
 

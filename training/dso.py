@@ -11,12 +11,12 @@ from torch import Tensor
 from tqdm import tqdm
 
 from networks.dsddn.dso import DSO
+from runtime import resize
 from runtime.bundle import Bundle
 from runtime.dsddn import planes
 from runtime.dsddn.planes import Outline
 from runtime.dsddn.sampler import MOVING_CAMERA_RUN, score_map
 from runtime.errors import InputError
-from runtime.letterbox import Letterbox, shrink
 from runtime.motion import Motion, Thumbnail, halve
 from runtime.sources import Source
 from runtime.tracker import Tracker
@@ -42,20 +42,16 @@ class Pair(NamedTuple):
 def label_clip(teacher: Path, clip: Source, frames: int) -> list[Labelled]:
     """Up to `frames` frames from the middle of the clip, with the ungated teacher's masks."""
     settings = Bundle(teacher).spec.settings
+    canvas = planes.canvas_size((settings["width"], settings["height"]))
     start = max(0, ((clip.length or 0) - frames) // 2)
     labelled = []
     with Tracker(teacher, gate=False) as tracker:
         for frame, _ in tqdm(islice(clip.frames(start), frames), clip.name, frames, disable=None):
-            letterbox = Letterbox((frame.shape[1], frame.shape[0]), (settings["width"], settings["height"]))
-            thumbnail = Thumbnail(letterbox.fit(frame, planes.CANVAS_REDUCTION))
             result = tracker.update(frame)
             assert result.masks is not None
-            width, height = (side // planes.CANVAS_REDUCTION for side in letterbox.content)
-            objects = {}
-            for track, mask in zip(result.ids.tolist(), result.masks, strict=True):
-                objects[track] = np.zeros(thumbnail.canvas.shape[:2], np.uint8)
-                objects[track][:height, :width] = shrink(mask.view(np.uint8) * np.uint8(255), (width, height))
-            labelled.append(Labelled(thumbnail, objects))
+            objects = [resize.shrink(mask.view(np.uint8) * np.uint8(255), canvas) for mask in result.masks]
+            by_id = dict(zip(result.ids.tolist(), objects, strict=True))
+            labelled.append(Labelled(Thumbnail(resize.fit(frame, canvas)), by_id))
     return labelled
 
 
@@ -71,7 +67,7 @@ def make_pairs(clip: Sequence[Labelled]) -> list[Pair]:
     """Each frame against the few after it, both as it is and carried there by flow, as the runtime asks about both."""
     pairs = []
     for start, key in enumerate(clip):
-        motion = Motion(*key.thumbnail.canvas.shape[1::-1])
+        motion = Motion(*resize.size_of(key.thumbnail.canvas))
         motion.restart(key.thumbnail)
         for now in clip[start + 1 : start + 1 + LONGEST_GAP]:
             motion.advance(now.thumbnail)

@@ -10,15 +10,11 @@ from runtime.boxes import box_iou
 from runtime.dsddn.detector import SAME_CLASS, Detection, class_affinity
 from runtime.dsddn.planes import Outline
 
-SHARPNESS = 8.0  # from the cosine of two embeddings to equation 14's logit
-NEW_TRACK_COSINE = 0.75  # with no overlap, a detection must be more like a track than this to continue it
+SHARPNESS = 16.0  # from the cosine of two embeddings to equation 14's logit
+NEW_TRACK_COSINE = 0.75  # the logit of starting a new track, as a cosine
 IOU_WEIGHT = 10.0  # alpha
-SAME_OBJECT_IOU = 0.5  # above this the object is the same even if the network has changed its mind on the class
-DISTANCE_WEIGHT = 1.0
-STALE = 1.0
-NEST = 0.7
-NEST_GAIN = 4
-SCORE_WEIGHT = 3
+SCORE_WEIGHT = 3.0
+SAME_OBJECT = 0.25  # above this product of IoU and cosine, the network has only changed its mind on the class
 PATIENCE = 60  # frames for which an unseen object keeps its id
 EMBEDDING_MOMENTUM = 0.7
 VOTE_MOMENTUM = 0.95
@@ -27,11 +23,11 @@ VOTE_MOMENTUM = 0.95
 @dataclass(eq=False)
 class Track:
     id: int
-    score: float
     votes: np.ndarray  # the class distributions so far, with the older ones faded
     embedding: np.ndarray
-    outline: Outline | None  # where it is expected; None after a cut
-    seen_at: int
+    score: float = 0.0
+    outline: Outline | None = None  # where it is expected; None after a cut
+    seen_at: int = 0
 
     def absorb(self, detection: Detection, frame_index: int) -> None:
         self.score, self.outline, self.seen_at = detection.score, detection.outline, frame_index
@@ -42,16 +38,15 @@ class Track:
 
 class Associator:
     def __init__(self) -> None:
-        self.tracks: list[Track] = []
+        self._tracks: list[Track] = []
         self._ids = itertools.count(1)
-        self._last = 0
 
     def expected_boxes(self) -> np.ndarray:
-        return np.array([track.outline.box for track in self.tracks if track.outline], float).reshape(-1, 4)
+        return np.array([track.outline.box for track in self._tracks if track.outline], float).reshape(-1, 4)
 
     def forget_places(self) -> None:
         """After a cut, a place says nothing about who stands in it."""
-        for track in self.tracks:
+        for track in self._tracks:
             track.outline = None
 
     def assign(self, detections: list[Detection], frame_index: int, limit: int) -> list[tuple[Track, Detection]]:
@@ -59,7 +54,6 @@ class Associator:
 
         Tracks choose first, so that of several overlapping candidates the one that continues an object survives.
         """
-        self.tracks = [track for track in self.tracks if frame_index - track.seen_at <= PATIENCE]
         owners = self._continue_tracks(detections)
         for detection in detections:
             if detection not in owners and detection.may_start_track and not any(map(detection.overlaps, owners)):
@@ -69,48 +63,40 @@ class Associator:
             track = owners[detection] or self._start_track(detection)
             track.absorb(detection, frame_index)
             pairs.append((track, detection))
-        self._last = frame_index
+        # After the matching, so that a long run of reused frames cannot expire an object that is still in view.
+        self._tracks = [track for track in self._tracks if frame_index - track.seen_at <= PATIENCE]
         return pairs
 
     def _continue_tracks(self, detections: list[Detection]) -> dict[Detection, Track | None]:
         """Best pairs first."""
-        gains = np.array(
-            [
-                [_gain(each, track) - STALE * (track.seen_at != self._last) for track in self.tracks]
-                for each in detections
-            ]
-        )
+        gains = np.array([[_gain(each, track) for track in self._tracks] for each in detections])
         owners: dict[Detection, Track | None] = {}
         while gains.size and gains.max() > 0:
             row, column = np.unravel_index(gains.argmax(), gains.shape)
-            detection, track = detections[row], self.tracks[column]
-            # Two established objects may nest, as when people embrace. A doubtful one, or a twin, is one object.
-            established = NEST and detection.score > NEST and gains[row, column] > NEST_GAIN
-            if not any(map(detection.is_twin_of if established else detection.overlaps, owners)):
-                owners[detection] = track
+            if not any(map(detections[row].overlaps, owners)):
+                owners[detections[row]] = self._tracks[column]
                 gains[:, column] = -np.inf
             gains[row] = -np.inf
         return owners
 
     def _start_track(self, detection: Detection) -> Track:
-        track = Track(next(self._ids), 0, np.zeros_like(detection.distribution), detection.embedding, None, 0)
-        self.tracks.append(track)
-        return track
+        self._tracks.append(Track(next(self._ids), np.zeros_like(detection.distribution), detection.embedding))
+        return self._tracks[-1]
 
 
 def _gain(detection: Detection, track: Track) -> float:
     """v_i(n) less the score of starting a new track. Equation 14's normaliser is in both, and cancels."""
-    gain = SHARPNESS * (float(detection.embedding @ track.embedding) - NEW_TRACK_COSINE)
-    gain += SCORE_WEIGHT * math.log(max(detection.score, 1e-6))
+    cosine = float(detection.embedding @ track.embedding)
     iou = detection.outline.iou(track.outline) if track.outline else 0.0
     affinity = class_affinity(detection.distribution, track.votes / max(track.votes.sum(), 1e-12))
-    if affinity < SAME_CLASS and iou < SAME_OBJECT_IOU:
-        return -np.inf
+    if affinity < SAME_CLASS and iou * cosine < SAME_OBJECT:
+        return -math.inf
+    gain = SHARPNESS * (cosine - NEW_TRACK_COSINE) + SCORE_WEIGHT * math.log(max(detection.score, 1e-6))
     if track.outline is None:
-        return gain - DISTANCE_WEIGHT
+        return gain - 1
     # Thin objects, such as bicycles, barely overlap themselves after a small error, so their boxes count too.
     here, there = np.array(detection.outline.box, float), np.array(track.outline.box, float)
     overlap = (iou + float(box_iou(here, there)[0, 0])) / 2
     sizes = np.hypot(*(here[2:] - here[:2])) + np.hypot(*(there[2:] - there[:2]))
     distance = np.hypot(*(here[:2] + here[2:] - there[:2] - there[2:])) / sizes  # in mean diagonals
-    return float(gain + IOU_WEIGHT * overlap - DISTANCE_WEIGHT * np.log1p(distance))
+    return gain + IOU_WEIGHT * overlap - math.log1p(distance)

@@ -24,7 +24,7 @@ class ColourCue:
         inside, codes = plane[region] > EDGE, key.colour_codes[region]
         around = cv2.dilate(inside.view(np.uint8), np.ones((2 * reach + 1,) * 2, np.uint8)).view(bool) & ~inside
         on, off = (
-            np.bincount(codes[part], minlength=COLOUR_CODES) / max(1, np.count_nonzero(part)) + RARE
+            np.bincount(codes[part], minlength=COLOUR_CODES) / max(1, int(part.sum())) + RARE
             for part in (inside, around)
         )
         self._evidence = (PER_LOGIT * np.log(on / off)).clip(-STRONGEST, STRONGEST).astype(np.int16)
@@ -34,7 +34,8 @@ class ColourCue:
         region = _grown((left, top, left + width, top + height), 1)
         evidence = cv2.blur(self._evidence.take(current.colour_codes[region]), (3, 3))
         refined = plane.copy()
-        refined[region] = cv2.addWeighted(plane[region], 1, evidence, weight, 0, dtype=cv2.CV_8U)
+        moved = cv2.addWeighted(plane[region], 1, evidence, weight, 0, dtype=cv2.CV_8U)
+        refined[region] = cv2.medianBlur(moved, 3)  # or specks of the object's colour would stretch its box
         return refined
 
 

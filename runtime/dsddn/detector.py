@@ -12,8 +12,8 @@ from runtime.dsddn import planes
 from runtime.dsddn.memory import Memory
 from runtime.dsddn.planes import Outline
 from runtime.errors import BackendError
-from runtime.letterbox import Letterbox
 from runtime.options import Options
+from runtime.resize import size_of
 from runtime.timing import Stopwatch
 
 SMALLEST_AREA = 4  # canvas pixels
@@ -33,20 +33,17 @@ class Detection:
     outline: Outline
     may_start_track: bool
 
-    def is_twin_of(self, other: "Detection") -> bool:
-        return self.outline.iou(other.outline) > TWIN_MASK_IOU
-
     def overlaps(self, other: "Detection") -> bool:
         """Whether the two look like one object seen twice, or like an object and a part of it."""
         nested = self.outline.overlap(other.outline) > PART_SHARE * min(self.outline.area, other.outline.area)
-        return self.is_twin_of(other) or bool(
-            nested and class_affinity(self.distribution, other.distribution) > SAME_CLASS
-        )
+        is_part = nested and bool(class_affinity(self.distribution, other.distribution) > SAME_CLASS)
+        return is_part or self.outline.iou(other.outline) > TWIN_MASK_IOU
 
 
 def class_affinity(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """The Bhattacharyya coefficient: 1 for equal distributions, 0 for those with no class in common."""
-    return np.sqrt(first) @ np.sqrt(second).T
+    """The Bhattacharyya coefficient over the last axis: 1 for equal distributions, 0 with no class in common."""
+    # Not a matrix product: that wakes BLAS's threads, which then spin on the cores that the next graph needs.
+    return np.sqrt(first * second).sum(-1)
 
 
 class Detector:
@@ -56,16 +53,14 @@ class Detector:
         self._mask_batch = spec.settings["mask_batch"]
         self.memory = Memory(backend, spec.settings["memory"])
 
-    def detect(
-        self, image: np.ndarray, letterbox: Letterbox, span: int, tracked: np.ndarray, stopwatch: Stopwatch
-    ) -> list[Detection]:
+    def detect(self, image: np.ndarray, span: int, tracked: np.ndarray, stopwatch: Stopwatch) -> list[Detection]:
         """`tracked` holds the canvas boxes of the known objects, near which weaker queries are heard."""
         probabilities, boxes, mask_inputs = self._decode(image, span, stopwatch)
         wanted = probabilities[:, :-1] * self._wanted
         scores = np.minimum(wanted.sum(1), 1)
         distributions = wanted / np.maximum(scores, 1e-12)[:, None]
         strong = scores >= math.sqrt(self._options.score_threshold)
-        canvas_boxes = corners(boxes) * np.tile(letterbox.padded, 2) / planes.CANVAS_REDUCTION
+        canvas_boxes = corners(boxes) * np.tile(planes.canvas_size(size_of(image)), 2)
         queue = self._shortlist(scores, strong, distributions, canvas_boxes, tracked)
 
         found: list[Detection] = []
@@ -76,7 +71,7 @@ class Detector:
             outputs = self._backend.run("masks", mask_inputs | {"chosen": batch})
             logits, windows, embeddings = (self._fetch(outputs, name) for name in ("logits", "windows", "embeddings"))
             for row, query in enumerate(chosen):
-                plane = planes.paste(logits[row], windows[row], letterbox)
+                plane = planes.paste(logits[row], windows[row], size_of(image))
                 candidate = Detection(
                     float(scores[query]), distributions[query], embeddings[row], plane, Outline(plane), strong[query]
                 )
@@ -117,9 +112,9 @@ class Detector:
         # In a crowd the scores are all close to 1. Size and continuity then keep the choice from flickering.
         sizes = np.maximum((boxes[:, 2:] - boxes[:, :2]).prod(1), 1)
         rank = scores + 0.02 * np.log(sizes) + 0.03 * known
-        twins = (box_iou(boxes, boxes) > TWIN_BOX_IOU) & (class_affinity(distributions, distributions) > SAME_CLASS)
         shortlist: list[int] = []
         for query in heard[np.argsort(-rank[heard], kind="stable")]:
-            if not twins[query, shortlist].any():
+            same_place = box_iou(boxes[query], boxes[shortlist])[0] > TWIN_BOX_IOU
+            if not (same_place & (class_affinity(distributions[query], distributions[shortlist]) > SAME_CLASS)).any():
                 shortlist.append(int(query))
         return shortlist

@@ -10,9 +10,9 @@ from runtime.dsddn.detector import Detector
 from runtime.dsddn.memory import span_for
 from runtime.dsddn.planes import Outline, PlaneGeometry
 from runtime.dsddn.sampler import Sampler, Verdict
-from runtime.letterbox import Letterbox
 from runtime.motion import Thumbnail
 from runtime.options import Options
+from runtime.resize import Size, fit, size_of
 from runtime.result import Result
 from runtime.timing import Stopwatch
 
@@ -21,6 +21,7 @@ class DsddnPipeline:
     def __init__(self, spec: ModelSpec, backend: Backend, options: Options) -> None:
         self._backend, self._options, self._classes = backend, options, spec.classes
         self._size = (spec.settings["width"], spec.settings["height"])
+        self._canvas = planes.canvas_size(self._size)
         self._detector = Detector(spec, backend, options)
         self.reset()
 
@@ -29,9 +30,9 @@ class DsddnPipeline:
         self._frame_index = 0
         self._start_stream(self._size)
 
-    def _start_stream(self, frame_size: tuple[int, int]) -> None:
-        self._letterbox = Letterbox(frame_size, self._size)
-        self._sampler = Sampler(self._backend, self._options, self._letterbox)
+    def _start_stream(self, frame_size: Size) -> None:
+        self._frame_size = frame_size
+        self._sampler = Sampler(self._backend, self._options, self._canvas)
         self._visible: list[Track] = []  # in the order of the sampler's planes
 
     def warm_up(self) -> None:
@@ -41,16 +42,15 @@ class DsddnPipeline:
 
     def update(self, frame: np.ndarray, must_compute: bool = False) -> Result:
         stopwatch = Stopwatch()
-        if (size := (frame.shape[1], frame.shape[0])) != self._letterbox.frame:
-            self._start_stream(size)
+        if size_of(frame) != self._frame_size:
+            self._start_stream(size_of(frame))
         self._frame_index += 1
-        thumbnail = Thumbnail(self._letterbox.fit(frame, planes.CANVAS_REDUCTION))
+        thumbnail = Thumbnail(fit(frame, self._canvas))
         stopwatch.lap("resize")
         verdict = self._sampler.judge(thumbnail, must_compute)
         stopwatch.lap("gate")
         objects = verdict.planes if verdict.reuse else self._compute(frame, thumbnail, verdict, stopwatch)
-        width, height = (side // planes.CANVAS_REDUCTION for side in self._letterbox.content)
-        in_sight = [row for row, plane in enumerate(objects) if plane[:height, :width].max() > planes.EDGE]
+        in_sight = [row for row, plane in enumerate(objects) if plane.max() > planes.EDGE]
         tracks = [self._visible[row] for row in in_sight]
         return Result(
             ids=np.array([track.id for track in tracks], np.int64),
@@ -60,7 +60,7 @@ class DsddnPipeline:
             age=np.full(len(tracks), self._sampler.run, np.int64),
             reused=verdict.reuse,
             timings=stopwatch.milliseconds,
-            _geometry=PlaneGeometry([objects[row] for row in in_sight], self._letterbox),
+            _geometry=PlaneGeometry([objects[row] for row in in_sight], self._frame_size),
         )
 
     def _compute(
@@ -74,9 +74,9 @@ class DsddnPipeline:
                 track.outline = expected
         span = span_for(self._sampler.similarity(thumbnail))
         stopwatch.lap("gate")
-        image = self._letterbox.fit(frame)
+        image = fit(frame, self._size)
         stopwatch.lap("resize")
-        detections = self._detector.detect(image, self._letterbox, span, self._associator.expected_boxes(), stopwatch)
+        detections = self._detector.detect(image, span, self._associator.expected_boxes(), stopwatch)
         pairs = self._associator.assign(detections, self._frame_index, self._options.max_instances)
         self._visible = [track for track, _ in pairs]
         objects = self._sampler.set_key(thumbnail, [detection.plane for _, detection in pairs])

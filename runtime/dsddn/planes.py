@@ -8,7 +8,7 @@ from functools import cached_property
 import cv2
 import numpy as np
 
-from runtime.letterbox import Letterbox
+from runtime.resize import Size, size_of
 
 CANVAS_REDUCTION = 2
 EDGE = 127  # a pixel above this is inside
@@ -16,19 +16,19 @@ PER_LOGIT = 16
 PROBABILITY = (1 / (1 + np.exp((EDGE + 0.5 - np.arange(256)) / PER_LOGIT))).astype(np.float32)  # of each plane value
 
 
+def canvas_size(input_size: Size) -> Size:
+    return input_size[0] // CANVAS_REDUCTION, input_size[1] // CANVAS_REDUCTION
+
+
 def from_logits(logits: np.ndarray) -> np.ndarray:
     return np.clip(logits * PER_LOGIT + (EDGE + 1), 0, 255).astype(np.uint8)
 
 
-def paste(logits: np.ndarray, window: np.ndarray, letterbox: Letterbox) -> np.ndarray:
+def paste(logits: np.ndarray, window: np.ndarray, input_size: Size) -> np.ndarray:
     """The mask head's square of logits, and its window (left, top, width, height) in input pixels, to a plane."""
     corner, step = window[:2] / CANVAS_REDUCTION, window[2:] / CANVAS_REDUCTION / len(logits)
     placement = np.column_stack([np.diag(step), corner + step / 2 - 0.5])
-    width, height = (side // CANVAS_REDUCTION for side in letterbox.padded)
-    right, bottom = (side // CANVAS_REDUCTION for side in letterbox.content)
-    plane = np.zeros((height, width), np.uint8)
-    plane[:bottom, :right] = cv2.warpAffine(from_logits(logits), placement, (right, bottom))
-    return plane
+    return cv2.warpAffine(from_logits(logits), placement, canvas_size(input_size))
 
 
 def compete(planes: list[np.ndarray]) -> list[np.ndarray]:
@@ -50,7 +50,7 @@ class Outline:
         self.left, self.top, width, height = cv2.boundingRect(inside.view(np.uint8))
         self.right, self.bottom = self.left + width, self.top + height
         self._inside = inside
-        self.area = np.count_nonzero(inside[self.top : self.bottom, self.left : self.right])
+        self.area = int(np.count_nonzero(inside[self.top : self.bottom, self.left : self.right]))
 
     @property
     def box(self) -> tuple[int, int, int, int]:
@@ -63,14 +63,14 @@ class Outline:
 
     def iou(self, other: "Outline") -> float:
         shared = self.overlap(other)
-        return float(shared / max(1, self.area + other.area - shared))
+        return shared / max(1, self.area + other.area - shared)
 
 
 class PlaneGeometry:
     """Enlarges planes to the frame's size, each only inside its own box."""
 
-    def __init__(self, planes: list[np.ndarray], letterbox: Letterbox) -> None:
-        self._planes, self._letterbox = planes, letterbox
+    def __init__(self, planes: list[np.ndarray], frame_size: Size) -> None:
+        self._planes, self._frame_size = planes, frame_size
 
     @cached_property
     def _patches(self) -> list[tuple[int, int, np.ndarray]]:
@@ -78,12 +78,10 @@ class PlaneGeometry:
 
     def _enlarge(self, plane: np.ndarray) -> tuple[int, int, np.ndarray]:
         """The left, top and pixels of the object's mask in the frame."""
-        columns, rows = content = np.array(self._letterbox.content) // CANVAS_REDUCTION
-        plane = plane[:rows, :columns]
-        scale = self._letterbox.frame / content
+        scale = np.divide(self._frame_size, size_of(plane))
         outline = Outline(plane)
         start = np.maximum(np.floor((np.array(outline.box[:2]) - 1) * scale), 0).astype(int)
-        stop = np.minimum(np.ceil((np.array(outline.box[2:]) + 1) * scale), self._letterbox.frame).astype(int)
+        stop = np.minimum(np.ceil((np.array(outline.box[2:]) + 1) * scale), self._frame_size).astype(int)
         placement = np.column_stack([np.diag(scale), (scale - 1) / 2 - start])
         values = cv2.warpAffine(plane, placement, (stop - start).tolist(), borderMode=cv2.BORDER_REPLICATE)
         inside = values > EDGE
@@ -97,7 +95,7 @@ class PlaneGeometry:
         return np.array(corners, np.float32).reshape(-1, 4)
 
     def masks(self) -> np.ndarray:
-        masks = np.zeros((len(self._planes), *self._letterbox.frame[::-1]), bool)
+        masks = np.zeros((len(self._planes), *self._frame_size[::-1]), bool)
         for mask, (left, top, patch) in zip(masks, self._patches, strict=True):
             mask[top : top + patch.shape[0], left : left + patch.shape[1]] = patch
         return masks

@@ -11,14 +11,13 @@ from runtime.backends.protocol import Backend
 from runtime.dsddn import planes
 from runtime.dsddn.colours import ColourCue
 from runtime.dsddn.planes import Outline
-from runtime.letterbox import Letterbox
 from runtime.motion import Motion, Thumbnail, halve
 from runtime.options import Options
+from runtime.resize import Size
 
 # The longest runs of reused frames once anything has moved. They bound how late a new object can be reported.
 FIXED_CAMERA_RUN, MOVING_CAMERA_RUN = 3, 4
 COPY_ABOVE = 0.95  # the hybrid mode's second threshold
-FIXED_CAMERA_SHIFT = 0.1
 KEY_COLOUR_WEIGHT = 0.5  # the network has seen a key frame, so colours count for less there
 
 
@@ -37,10 +36,9 @@ def score_map(objects: list[np.ndarray], canvas: np.ndarray) -> np.ndarray:
 class Sampler:
     """Compares each frame with the key frame, the last computed one, so that slow change cannot slip past."""
 
-    def __init__(self, backend: Backend, options: Options, letterbox: Letterbox) -> None:
+    def __init__(self, backend: Backend, options: Options, canvas: Size) -> None:
         self._backend, self._options = backend, options
-        self._motion = Motion(*(side // planes.CANVAS_REDUCTION for side in letterbox.padded))
-        self._content = tuple(slice(max(1, side // planes.CANVAS_REDUCTION // 2)) for side in letterbox.content[::-1])
+        self._motion = Motion(*canvas)
         self._key: Thumbnail | None = None
         self._planes: list[np.ndarray] = []
         self._reported: list[np.ndarray] = []
@@ -80,14 +78,17 @@ class Sampler:
 
     def _judge_motion(self, key: Thumbnail, current: Thumbnail, allowed: bool, run: int) -> Verdict:
         matched = halve(self._motion.advance(current))
-        continuity = scene_change.continuity(matched[self._content], halve(current.grey)[self._content])
+        continuity = scene_change.continuity(matched, halve(current.grey))
         if continuity < scene_change.CUT_BELOW:
             return Verdict(False, [], cut=True)
         carried = [self._motion.carry(plane) for plane in self._planes]
-        if not allowed or continuity < scene_change.SMOOTH_ABOVE or self._may_hide_news(key, current, carried, run):
+        if not allowed or continuity < scene_change.SMOOTH_ABOVE:
+            return Verdict(False, carried)
+        aligned = halve(self._motion.carry(key.canvas))
+        if self._may_hide_news(aligned, current, carried, run):
             return Verdict(False, carried)
         by_flow = self._options.reuse == "flow"
-        reference, objects = (halve(self._motion.carry(key.canvas)), carried) if by_flow else (key.small, self._planes)
+        reference, objects = (aligned, carried) if by_flow else (key.small, self._planes)
         similarity, offset = self._gate(reference, current, objects) if objects else (1.0, np.zeros(0))
         if similarity <= self._options.gate_threshold:
             return Verdict(False, carried)
@@ -97,14 +98,14 @@ class Sampler:
             return Verdict(True, self._reported)
         return Verdict(True, _add_offset(self._reported, offset))
 
-    def _may_hide_news(self, key: Thumbnail, current: Thumbnail, carried: list[np.ndarray], run: int) -> bool:
+    def _may_hide_news(self, aligned: np.ndarray, current: Thumbnail, carried: list[np.ndarray], run: int) -> bool:
         """The gate knows only the tracked objects, so everything else is watched here."""
-        if scene_change.is_lighting_jump(key.small[self._content], current.small[self._content]):
+        if scene_change.is_lighting_jump(aligned, current.small):
             return True
-        if self._motion.typical_shift() > FIXED_CAMERA_SHIFT:
+        if self._motion.camera_moves():
             return run >= MOVING_CAMERA_RUN
         known = np.array([Outline(plane).box for plane in self._planes + carried], float).reshape(-1, 4) / 2
-        return run >= FIXED_CAMERA_RUN or scene_change.has_newcomer(key.small, current.small, known)
+        return run >= FIXED_CAMERA_RUN or scene_change.has_newcomer(aligned, current.small, known)
 
     def _gate(self, reference: np.ndarray, current: Thumbnail, objects: list[np.ndarray]) -> tuple[float, np.ndarray]:
         inputs = {"reference": reference, "current": current.small, "score_map": score_map(objects, current.canvas)}

@@ -36,7 +36,7 @@ def graphs_of(bundle, name):
 def convolution_inputs(log):
     """The data type of the input of each convolution in the engine."""
     layers = [line for line in log.splitlines() if "LayerType: correlation" in line]
-    return [re.search(r"Inputs: \[.*?Format/Datatype: (\w+)", line)[1] for line in layers]
+    return [re.search(r"Inputs: \[.*?Datatype: (\w+)", line)[1] for line in layers]
 
 
 @pytest.mark.parametrize("graph", ["backbone", "spatial", "temporal", "masks"])

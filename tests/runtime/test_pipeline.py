@@ -44,12 +44,17 @@ def test_two_objects_of_one_class_keep_their_ids():
         assert result.ids[result.xywh[:, 1].argsort()].tolist() == [1, 2]
 
 
-@pytest.mark.parametrize(("absence", "final_id"), [(10, 1), (70, 2)])
+@pytest.mark.parametrize(("absence", "final_id"), [(10, 1), (90, 2)])
 def test_an_object_out_of_sight_has_no_row_and_gets_its_id_back_if_soon(absence, final_id):
     seen = paint(SCENE, red=RED)
     results = track(painted_pipeline()[0], [seen, *[SCENE] * absence, seen])
     assert [len(result) for result in results[FIXED_CAMERA_RUN + 1 : -1]] == [0] * (absence - FIXED_CAMERA_RUN)
     assert results[-1].ids.tolist() == [final_id]
+
+
+def test_a_long_still_spell_does_not_cost_an_object_its_id():
+    results = track(painted_pipeline(max_reuse=100)[0], [paint(SCENE, red=RED)] * 102)
+    assert not results[-1].reused and results[-1].ids.tolist() == [1]
 
 
 def test_an_id_never_passes_to_another_class_elsewhere():

@@ -5,7 +5,6 @@ from hypothesis.extra.numpy import arrays
 from pycocotools import mask as coco_mask
 
 from runtime.dsddn.planes import EDGE, PlaneGeometry, compete, paste
-from runtime.letterbox import Letterbox
 from runtime.writers import run_lengths
 
 
@@ -17,9 +16,9 @@ def test_a_pixel_stays_only_in_its_highest_plane(planes):
 
 
 def test_a_windows_logits_land_on_the_right_pixels_of_the_frame():
-    letterbox, depth = Letterbox((1920, 1080), (640, 360)), 16 - np.abs(np.arange(64) - 31.5)
-    plane = paste(np.minimum(depth, depth[:, None]), np.array([100.0, 50, 128, 96]), letterbox)  # its middle half
-    assert PlaneGeometry([plane], letterbox).boxes().tolist() == [[3 * 132, 3 * 74, 3 * 196, 3 * 122]]
+    depth = 16 - np.abs(np.arange(64) - 31.5)
+    plane = paste(np.minimum(depth, depth[:, None]), np.array([100.0, 50, 128, 96]), (640, 360))  # its middle half
+    assert PlaneGeometry([plane], (1920, 1440)).boxes().tolist() == [[3 * 132, 4 * 74, 3 * 196, 4 * 122]]
 
 
 @given(arrays(bool, st.tuples(st.integers(1, 9), st.integers(1, 9))).filter(np.any))

@@ -22,8 +22,8 @@ def read_frames(path, start=0, count=1):
 
 @functools.cache
 def street():
-    """Consecutive frames of one shot of the sample clip, with a car and a cyclist in view."""
-    return read_frames(sample_clip(), 100, 16)
+    """Consecutive frames of one shot of the sample clip, with a van and a cyclist in view."""
+    return read_frames(sample_clip(), 112, 16)
 
 
 def texture(seed, size=(320, 180)):

@@ -70,8 +70,8 @@ def test_the_gate_learns_to_tell_a_fit_from_a_miss():
         plane[20:40, 10 + 3 * index : 30 + 3 * index] = 255
         clip.append(Labelled(Thumbnail(np.roll(texture(0, (100, 60)), 3 * index, 1)), {1: plane}))
     pairs, dso = make_pairs(clip), DSO()
-    held, carried = pairs[8:10]  # five frames apart
-    assert held.iou == pytest.approx(5 / 35) and carried.iou > 0.85
+    held, carried = pairs[6:8]  # four frames apart
+    assert held.iou == pytest.approx(8 / 32) and carried.iou > 0.85
     train_dso(dso, pairs, steps=150, batch=8, seed=0, save=lambda: None)
     scores = [dso(*(torch.from_numpy(each)[None].float() for each in pair[:3]))[0].item() for pair in (held, carried)]
     assert scores[0] < 0.5 and scores[1] > 0.8

@@ -25,9 +25,11 @@ def main() -> None:
     # Precision is in the graph, and no flag sets it. Polygraphy also turns TF32 off, so FP32 means FP32.
     network = polygraphy_trt.NetworkFromOnnxPath(arguments.graph, strongly_typed=True)
     if uses_rtx():  # it times nothing while building
+        from polygraphy.backend.tensorrt_rtx import CreateConfigRTX  # older Polygraphy lacks it
+
         target = arguments.compute_capability
         capabilities = [tuple(map(int, target.split(".")))] if target else None
-        config = polygraphy_trt.CreateConfigRTX(use_gpu=not target, compute_capabilities=capabilities)
+        config = CreateConfigRTX(use_gpu=not target, compute_capabilities=capabilities)
         plan = polygraphy_trt.engine_bytes_from_network(network, config)
     else:
         known = arguments.timing_cache if Path(arguments.timing_cache).exists() else None

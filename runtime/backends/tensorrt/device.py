@@ -78,7 +78,8 @@ class Device:
             return DeviceTensor(address, shape, dtype)
         host = int(self.call("cuMemAllocHost", size))
         self.on_close(self.call, "cuMemFreeHost", host)
-        return DeviceTensor(address, shape, dtype, np.ndarray(shape, dtype, (ctypes.c_char * size).from_address(host)))
+        buffer = np.ctypeslib.as_array((ctypes.c_uint8 * size).from_address(host))
+        return DeviceTensor(address, shape, dtype, buffer.view(dtype).reshape(shape))
 
     def fill(self, tensor: DeviceTensor, byte: int) -> None:
         self.call("cuMemsetD8Async", tensor.address, byte, tensor.nbytes, self.stream)
