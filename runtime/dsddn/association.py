@@ -28,9 +28,11 @@ class Track:
     score: float = 0.0
     outline: Outline | None = None  # where it is expected; None after a cut
     seen_at: int = 0
+    alone_at: int = 0  # when it last had a mask of its own
 
     def absorb(self, detection: Detection, frame_index: int) -> None:
         self.score, self.outline, self.seen_at = detection.score, detection.outline, frame_index
+        self.alone_at = self.alone_at if detection.from_group else frame_index
         self.votes = VOTE_MOMENTUM * self.votes + detection.score * detection.distribution
         blend = EMBEDDING_MOMENTUM * self.embedding + (1 - EMBEDDING_MOMENTUM) * detection.embedding
         self.embedding = blend / max(float(np.linalg.norm(blend)), 1e-6)

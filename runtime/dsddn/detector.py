@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from runtime.backends.protocol import Backend, Tensor
-from runtime.boxes import box_iou, corners
+from runtime.boxes import box_iou, box_nesting, corners
 from runtime.bundle import ModelSpec
 from runtime.dsddn import planes
 from runtime.dsddn.memory import Memory
@@ -18,6 +18,7 @@ from runtime.timing import Stopwatch
 
 SMALLEST_AREA = 4  # canvas pixels
 TWIN_BOX_IOU = 0.85
+NESTED_BOXES = 0.8
 TWIN_MASK_IOU = 0.5
 PART_SHARE = 0.7  # a mask that has this much of itself in another of its class is a part of that object
 TRACKED_BOX_IOU = 0.3
@@ -29,12 +30,17 @@ class Detection:
     score: float
     distribution: np.ndarray  # over classes; sums to 1
     embedding: np.ndarray
+    box: np.ndarray  # the query's own, on the canvas
     plane: np.ndarray
     outline: Outline
     may_start_track: bool
+    from_group: bool = False  # cut from a mask that covered other objects too
 
     def overlaps(self, other: "Detection") -> bool:
         """Whether the two look like one object seen twice, or like an object and a part of it."""
+        # Masks are trained to compete, so those of two neighbours may overlap. Their boxes tell them apart.
+        if box_nesting(self.box, other.box) < NESTED_BOXES:
+            return False
         nested = self.outline.overlap(other.outline) > PART_SHARE * min(self.outline.area, other.outline.area)
         is_part = nested and bool(class_affinity(self.distribution, other.distribution) > SAME_CLASS)
         return is_part or self.outline.iou(other.outline) > TWIN_MASK_IOU
@@ -72,9 +78,8 @@ class Detector:
             logits, windows, embeddings = (self._fetch(outputs, name) for name in ("logits", "windows", "embeddings"))
             for row, query in enumerate(chosen):
                 plane = planes.paste(logits[row], windows[row], size_of(image))
-                candidate = Detection(
-                    float(scores[query]), distributions[query], embeddings[row], plane, Outline(plane), strong[query]
-                )
+                looks = (distributions[query], embeddings[row], canvas_boxes[query], plane, Outline(plane))
+                candidate = Detection(float(scores[query]), *looks, may_start_track=strong[query])
                 if candidate.outline.area >= SMALLEST_AREA:
                     distinct += not any(map(candidate.overlaps, found))
                     found.append(candidate)

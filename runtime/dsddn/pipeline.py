@@ -7,6 +7,7 @@ from runtime.bundle import ModelSpec
 from runtime.dsddn import planes
 from runtime.dsddn.association import Associator, Track
 from runtime.dsddn.detector import Detector
+from runtime.dsddn.groups import part_groups
 from runtime.dsddn.memory import span_for
 from runtime.dsddn.planes import Outline, PlaneGeometry
 from runtime.dsddn.sampler import Sampler, Verdict
@@ -77,6 +78,7 @@ class DsddnPipeline:
         image = fit(frame, self._size)
         stopwatch.lap("resize")
         detections = self._detector.detect(image, span, self._associator.expected_boxes(), stopwatch)
+        detections = part_groups(detections, self._visible, self._frame_index)
         pairs = self._associator.assign(detections, self._frame_index, self._options.max_instances)
         self._visible = [track for track, _ in pairs]
         objects = self._sampler.set_key(thumbnail, [detection.plane for _, detection in pairs])

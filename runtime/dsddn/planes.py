@@ -49,7 +49,7 @@ class Outline:
         inside = plane > EDGE
         self.left, self.top, width, height = cv2.boundingRect(inside.view(np.uint8))
         self.right, self.bottom = self.left + width, self.top + height
-        self._inside = inside
+        self.inside = inside
         self.area = int(np.count_nonzero(inside[self.top : self.bottom, self.left : self.right]))
 
     @property
@@ -59,7 +59,7 @@ class Outline:
     def overlap(self, other: "Outline") -> int:
         rows = slice(max(self.top, other.top), min(self.bottom, other.bottom))
         columns = slice(max(self.left, other.left), min(self.right, other.right))
-        return int(np.count_nonzero(self._inside[rows, columns] & other._inside[rows, columns]))
+        return int(np.count_nonzero(self.inside[rows, columns] & other.inside[rows, columns]))
 
     def iou(self, other: "Outline") -> float:
         shared = self.overlap(other)
