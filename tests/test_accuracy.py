@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from runtime import Tracker
+from benchmarks.arrivals import measure_arrivals
 from tests.support.scenes import ROOT, SHARED, needs_shared, read_frames
 
 pytestmark = needs_shared
@@ -33,13 +33,7 @@ def test_the_defaults_on_davis(bundle, tmp_path):
     assert {video: found[video] for video in LABELS} == LABELS
 
 
-@pytest.mark.parametrize(("clip", "start"), [("fixed-cars", 50), ("fixed-people", 45)])
+@pytest.mark.parametrize(("clip", "start"), [("fixed-cars", 45), ("fixed-cars", 305), ("fixed-people", 50)])
 def test_an_object_that_enters_a_fixed_view_is_at_most_three_frames_late(bundle, clip, start):
-    frames = read_frames(SHARED / f"data/clips/{clip}.mp4", start, 30)
-
-    def first_arrival(gate):
-        with Tracker(bundle, gate=gate, classes=["car", "person"]) as tracker:
-            return next(index for index, frame in enumerate(frames) if len(tracker.update(frame)))
-
-    ungated = first_arrival(gate=False)
-    assert ungated > 0 and first_arrival(gate=True) <= ungated + 3
+    first = measure_arrivals(bundle, read_frames(SHARED / f"data/clips/{clip}.mp4", start, 22))[0]
+    assert first.delay is not None and first.delay <= 3

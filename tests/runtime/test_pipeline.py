@@ -28,6 +28,7 @@ def test_results_are_in_the_frames_own_pixels(size):
     box = np.round(np.array([0.2, 0.3, 0.4, 0.35]) * np.tile(size, 2)).astype(int)
     result = painted_pipeline()[0].update(paint(texture(0, size), green=box))
     assert result.labels == ["green"] and result.masks.shape == (1, size[1], size[0])
+    assert (result.xyxy[0, 2:] - result.xyxy[0, :2] == result.xywh[0, 2:]).all()
     np.testing.assert_allclose(result.xywh[0], box, atol=2 * max(size[0] / 320, size[1] / 180))
     rows, columns = np.nonzero(result.masks[0])
     assert result.xyxy[0].tolist() == [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]
@@ -74,6 +75,19 @@ def test_queries_that_repeat_an_object_are_reported_once():
     pipeline, network = painted_pipeline()
     network.copies = 3
     assert sorted(pipeline.update(paint(SCENE, red=RED, blue=(200, 90, 50, 50))).labels) == ["blue", "red"]
+
+
+def test_two_objects_that_merge_into_one_mask_keep_their_own_ids_and_pixels():
+    frames = [paint(paint(SCENE, red=(60 + gap, 40, 50, 80)), red=(120 - gap, 40, 50, 80)) for gap in (0, 0, 5, 5, 5)]
+    result = track(painted_pipeline(gate=False)[0], frames)[-1]
+    assert sorted(result.ids) == [1, 2]
+    np.testing.assert_allclose(sorted(result.xywh.tolist()), [[65, 40, 50, 80], [115, 40, 50, 80]], atol=5)
+
+
+def test_a_camera_over_flat_ground_counts_as_fixed():
+    noise = np.random.default_rng(0).integers(88, 93, (2, 180, 320, 3), np.uint8)
+    results = track(painted_pipeline()[0], [noise[0], paint(noise[1], blue=(290, 150, 16, 16))])
+    assert results[-1].labels == ["blue"]
 
 
 def test_classes_and_instance_count():
@@ -133,8 +147,8 @@ def test_a_small_newcomer_on_a_fixed_camera_is_reported_at_once(still_frames):
     assert "blue" in results[-1].labels
 
 
-def test_a_newcomer_on_a_moving_camera_is_at_most_five_frames_late():
-    frames = [pan(0), *(paint(pan(index), blue=(20, 10, 16, 16)) for index in range(1, 7))]
+def test_a_newcomer_on_a_moving_camera_is_late_by_no_more_than_the_run():
+    frames = [pan(0), *(paint(pan(index), blue=(20, 10, 16, 16)) for index in range(1, MOVING_CAMERA_RUN + 2))]
     assert "blue" in track(painted_pipeline()[0], frames)[-1].labels
 
 

@@ -9,7 +9,7 @@ import pytest
 
 from runtime import BackendError, BundleError, InputError, Tracker
 from runtime.sample import sample_clip
-from tests.support.scenes import ROOT, street
+from tests.support.scenes import ROOT, street, write_video
 
 
 @pytest.fixture(scope="module")
@@ -162,3 +162,12 @@ def test_tracking_at_1080p_is_light(bundle):
 def test_every_plain_graph_loads_and_tracks_on_jetpack_6s_versions(bundle, side_install):
     report = track_in_child(["-S"], [side_install("jetpack-6"), ROOT], bundle, sample_clip(), "load all")
     assert report["ort"].startswith("1.23.") and "person" in report["labels"]
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/runtime.md"])
+def test_the_docs_code_runs(bundle, page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "bundles").symlink_to(bundle.parent)
+    write_video(tmp_path / "street.avi", street()[:3]).rename("street.mp4")
+    exec((ROOT / page).read_text().split("```python")[1].split("```")[0], {})
+    assert "person" in capsys.readouterr().out
