@@ -2,9 +2,11 @@
 
 import json
 import pickle
+import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any, Generic, TypeVar
 
 import torch
 from safetensors import SafetensorError, safe_open
@@ -15,7 +17,16 @@ from runtime.atomic import write_atomically
 from runtime.errors import InputError
 
 FORMAT_VERSION = 1
+WEIGHTS = Path(__file__).parent / "weights"
 _KEYS_NAMED = 8
+_MOST_STAND_INS = 32
+Network = TypeVar("Network")
+
+
+@dataclass(frozen=True)
+class Loaded(Generic[Network]):
+    network: Network
+    credits: dict[str, list[str]]  # each weight file to its training data and that data's terms; empty if random
 
 
 @dataclass(frozen=True)
@@ -55,17 +66,44 @@ def _read_safetensors(path: Path) -> tuple[dict[str, Tensor], Description]:
         raise InputError(f"{path} is damaged, or is not a safetensors file: {error}") from error
 
 
+class _StandIn:
+    """Takes the place of a pickled class or function, and does nothing."""
+
+    def __init__(self, *_: object) -> None:
+        pass
+
+    def __setstate__(self, _: object) -> None:
+        pass
+
+
+def _load_inert(path: Path) -> Any:
+    """Training scripts pickle their settings beside the weights. PyTorch names one such object at each refusal."""
+    names: list[str] = []
+    while True:
+        try:
+            with torch.serialization.safe_globals([(_StandIn, name) for name in names]):
+                return torch.load(path, map_location="cpu", weights_only=True)
+        except pickle.UnpicklingError as error:
+            refused = re.search(r"Unsupported global: GLOBAL (\S+)", str(error))
+            if not refused or len(names) == _MOST_STAND_INS:
+                raise
+            names.append(refused[1])
+
+
 def _read_torch(path: Path) -> tuple[dict[str, Tensor], Description]:
     try:
-        content = torch.load(path, map_location="cpu", weights_only=True)
+        content = _load_inert(path)
     except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError, OSError, ValueError) as error:
         raise InputError(
             f"{path} is damaged, or holds pickled objects, which edgetrack never runs. Save the state dict alone."
         ) from error
     if isinstance(content, dict):
-        content = content.get("state_dict", content.get("model", content))
+        content = next((content[key] for key in ("state_dict", "model", "net") if key in content), content)
     if not isinstance(content, dict) or not all(isinstance(value, Tensor) for value in content.values()):
-        raise InputError(f"{path} is not a state dict. Save it with torch.save(network.state_dict(), path).")
+        raise InputError(
+            f"{path} is not a state dict: it holds other things or pickled objects, which edgetrack never runs. "
+            "Save it with torch.save(network.state_dict(), path)."
+        )
     return {str(key).removeprefix("module."): value for key, value in content.items()}, Description()
 
 

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, replace
 
+from runtime.errors import InputError
+
+SMALLEST_SIDE, LARGEST_SIDE = 96, 1920
 WIDTH = 256
 HEADS = 8
 QUERIES = 100
@@ -57,3 +60,8 @@ PRESETS = {
     "paper": _PAPER,
     "paper-r101": replace(_PAPER, resnet_depth=101),
 }
+
+
+def check_size(size: tuple[int, int]) -> None:
+    if not all(SMALLEST_SIDE <= side <= LARGEST_SIDE and side % 4 == 0 for side in size):
+        raise InputError(f"--size sides must be multiples of 4 from {SMALLEST_SIDE} to {LARGEST_SIDE}, not {size}.")

@@ -1,16 +1,12 @@
 """The edge preset's warm start: DETR's public weights, from the Hugging Face hub."""
 
 import json
-from pathlib import Path
 
-from huggingface_hub import hf_hub_download
-from safetensors.torch import load_file
-
-from networks.dsddn.model import DETR_PARTS, DSDDN
-from runtime.errors import InputError
+from networks.dsddn.model import DSDDN
+from networks.hub import IMAGENET_TERMS, download, public_weights
 
 REPOSITORY = "facebook/detr-resnet-50"
-TRAINING_DATA = "ImageNet (non-commercial research terms), then COCO 2017; the weights are released under Apache-2.0"
+TRAINING_DATA = f"{IMAGENET_TERMS}, then COCO 2017; the weights are released under Apache-2.0"
 _RENAMES = {
     "model.backbone.conv_encoder.model.": "backbone.resnet.",
     "model.input_projection.": "backbone.projections.3.",
@@ -26,17 +22,8 @@ _UNUSED_IDS = {0, 12, 26, 29, 30, 45, 66, 68, 69, 71, 83}
 COCO_IDS = [number for number in range(91) if number not in _UNUSED_IDS]
 
 
-def _download(name: str) -> Path:
-    try:
-        return Path(hf_hub_download(REPOSITORY, name))
-    except OSError as error:
-        raise InputError(
-            f"Cannot get {REPOSITORY} from the Hugging Face hub ({error}). Connect once, or point HF_HOME at a copy."
-        ) from error
-
-
 def class_names() -> list[str]:
-    names = json.loads(_download("config.json").read_bytes())["id2label"]
+    names = json.loads(download(REPOSITORY, "config.json").read_bytes())["id2label"]
     return [names[str(number)] for number in COCO_IDS]
 
 
@@ -45,13 +32,11 @@ def untrained_edge() -> DSDDN:
     network = DSDDN("edge", class_names())
     state = {
         ours + key.removeprefix(theirs): tensor
-        for key, tensor in load_file(_download("model.safetensors")).items()
+        for key, tensor in public_weights(REPOSITORY).items()
         for theirs, ours in _RENAMES.items()
         if key.startswith(theirs)
     }
     for key in ("std.classify.weight", "std.classify.bias"):
         state[key] = state[key][[*COCO_IDS, -1]]
     network.load_state_dict(network.own_state() | state)
-    for name, parameter in network.named_parameters():
-        parameter.requires_grad_(not name.startswith(DETR_PARTS))
     return network.eval()

@@ -1,29 +1,22 @@
 """A DSDDN with its weights: the shipped ones, a user's checkpoint, or random ones."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 import torch
 
-from networks.checkpoint import load_tensors, read_checkpoint
+from networks.checkpoint import WEIGHTS, Loaded, load_tensors, read_checkpoint
 from networks.dsddn import detr
 from networks.dsddn.config import PRESETS
 from networks.dsddn.model import DSDDN
 from runtime.errors import InputError
 from runtime.options import check_choice
 
-SHIPPED = Path(__file__).parent.parent / "weights/dsddn-edge.safetensors"
+SHIPPED = WEIGHTS / "dsddn-edge.safetensors"
 _RANDOM_CLASSES = [f"class {number}" for number in range(40)]  # as many as YouTube-VIS has
 
 
-@dataclass(frozen=True)
-class Loaded:
-    network: DSDDN
-    credits: dict[str, list[str]]  # each weight file to its training data and that data's terms; empty if random
-
-
-def load_dsddn(preset: str | None, checkpoint: Path | None, classes: Sequence[str] | None = None) -> Loaded:
+def load_dsddn(preset: str | None, checkpoint: Path | None, classes: Sequence[str] | None = None) -> Loaded[DSDDN]:
     """The preset defaults to the checkpoint's own, and then to `edge`."""
     if preset is not None:
         check_choice("--preset", preset, PRESETS)
@@ -39,12 +32,14 @@ def load_dsddn(preset: str | None, checkpoint: Path | None, classes: Sequence[st
     check_choice(f"The preset in {path}", preset, PRESETS)
     credits = {path.name: description.training_data or ["not stated"]}
     names = classes or description.classes
-    if PRESETS[preset].frozen_detr and "std.classify.weight" not in tensors:
-        network = detr.untrained_edge()
+    if PRESETS[preset].frozen_detr and "std.norm.weight" not in tensors:
+        network, own_classes = detr.untrained_edge(), "std.classify.weight" in tensors
+        if own_classes and names:
+            network.set_classes(names)
         if names and len(names) != len(network.classes):
             raise InputError(f"{path} leaves the classes to DETR, which has 80, but {len(names)} are named.")
         network.classes = list(names or network.classes)
-        load_tensors(network, tensors, network.own_state(), path)
+        load_tensors(network, tensors, network.own_state(own_classes), path)
         return Loaded(network, {detr.REPOSITORY: [detr.TRAINING_DATA]} | credits)
     if names is None and not PRESETS[preset].frozen_detr:
         raise InputError(f"{path} does not name its classes. List them, in the network's order, with --class-names.")

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import torch
 from torch import Tensor, nn
 
 from networks.attention import MLP
@@ -59,7 +60,17 @@ class DSDDN(nn.Module):
         logits = proposals.logits + self.class_head(queries)
         return Decoded(encoding, logits, queries, self.coarse_kernel(queries), pixels)
 
-    def own_state(self) -> dict[str, Tensor]:
+    def own_state(self, with_classes: bool = False) -> dict[str, Tensor]:
         """The tensors that a checkpoint must hold: those that no public weights provide."""
         public = DETR_PARTS if self.config.frozen_detr else ()
-        return {key: value for key, value in self.state_dict().items() if not key.startswith(public)}
+        state = {key: value for key, value in self.state_dict().items() if not key.startswith(public)}
+        return state | (self.std.classify.state_dict(prefix="std.classify.") if with_classes else {})
+
+    def set_classes(self, classes: Sequence[str]) -> None:
+        """A class that the network knows by name keeps its weights. A new one starts from their mean."""
+        known = {name.casefold(): row for row, name in enumerate(self.classes)}
+        rows = [known.get(name.casefold(), -1) for name in classes] + [len(self.classes)]
+        for layer in (self.std.classify, self.class_head.layers[-1]):
+            for name, old in list(layer.named_parameters()):
+                setattr(layer, name, nn.Parameter(torch.cat([old, old[:-1].mean(0, keepdim=True)])[rows].detach()))
+        self.classes = list(classes)

@@ -1,0 +1,1 @@
+"""The dual-branch Siamese tracker with dynamic weights (Han, Wang and Fang)."""
