@@ -7,20 +7,24 @@ def _area(boxes: np.ndarray) -> np.ndarray:
     return (boxes[..., 2:] - boxes[..., :2]).prod(-1)
 
 
-def _shared_area(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+def shared_area(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return (np.minimum(first[..., 2:], second[..., 2:]) - np.maximum(first[..., :2], second[..., :2])).clip(0).prod(-1)
+
+
+def paired_iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Row by row."""
+    shared = shared_area(first, second)
+    return shared / np.maximum(_area(first) + _area(second) - shared, 1e-9)
 
 
 def box_iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """[len(first), len(second)]"""
-    first, second = first.reshape(-1, 1, 4), second.reshape(1, -1, 4)
-    shared = _shared_area(first, second)
-    return shared / np.maximum(_area(first) + _area(second) - shared, 1e-9)
+    return paired_iou(first.reshape(-1, 1, 4), second.reshape(1, -1, 4))
 
 
 def box_nesting(first: np.ndarray, second: np.ndarray) -> float:
     """The share of the smaller of two boxes that lies in the other."""
-    return float(_shared_area(first, second) / max(np.minimum(_area(first), _area(second)), 1e-9))
+    return float(shared_area(first, second) / max(np.minimum(_area(first), _area(second)), 1e-9))
 
 
 def corners(centred: np.ndarray) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import Any
 from runtime.errors import BundleError
 
 FORMAT_VERSION = 1
-MANIFEST = "manifest.json"
+MANIFEST, CALIBRATION = "manifest.json", "calibration.json"
 _REMEDY = "Copy the bundle again, or export it anew."
 
 
@@ -20,6 +20,11 @@ class ModelSpec:
     model: str
     classes: list[str]
     settings: dict[str, int]
+
+    @property
+    def follows_box(self) -> bool:
+        """Whether it is given its targets, and does not find them."""
+        return "target" in self.settings
 
 
 @dataclass(frozen=True)

@@ -30,8 +30,8 @@ def draw(frame: np.ndarray, result: Result) -> np.ndarray:
         cv2.drawContours(
             region, cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0], -1, colour, thickness
         )
-    for track_id, label, (left, top, _, _) in zip(result.ids.tolist(), result.labels, boxes, strict=True):
-        text = f"{track_id} {label}"
+    for row, (track_id, (left, top, _, _)) in enumerate(zip(result.ids.tolist(), boxes, strict=True)):
+        text = f"{track_id} {'LOST' if result.lost[row] else result.labels[row]}"
         (width, height), descent = cv2.getTextSize(text, cv2.FONT_HERSHEY_SIMPLEX, scale, thickness)
         left, baseline = max(0, min(left, frame.shape[1] - width)), max(top - descent, height + 1)
         cv2.rectangle(picture, (left, baseline - height - 1), (left + width, baseline + descent), _colour(track_id), -1)

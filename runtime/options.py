@@ -26,21 +26,34 @@ class Options:
     """See `Tracker` for their meaning."""
 
     gate: bool = True
-    gate_threshold: float = 0.65
-    max_reuse: int = 15
+    gate_threshold: float | None = None
+    max_reuse: int | None = None
     reuse: str = "flow"
     classes: Sequence[str] | None = None
     score_threshold: float = 0.7
     max_instances: int = 10
+    # The rest switch parts of a model off, for `edgetrack ablate`.
+    appearance_weight: float | None = None  # siamdual's lambda; None weighs each frame by APCE
+    span: int | None = None  # DSDDN's past frames; None follows the motion
+    cues: tuple[str, ...] = ("embedding", "overlap", "class")  # what DSDDN's association goes by
 
     def __post_init__(self) -> None:
         if self.gate not in (True, False):
             raise InputError(f"gate must be True or False, not {self.gate!r}.")
-        check_number("gate_threshold", self.gate_threshold, 0, 1)
-        check_number("max_reuse", self.max_reuse, 0, whole=True)
+        if self.gate_threshold is not None:
+            check_number("gate_threshold", self.gate_threshold, 0, 1)
+        if self.max_reuse is not None:
+            check_number("max_reuse", self.max_reuse, 0, whole=True)
         check_choice("reuse", self.reuse, REUSE_MODES)
         check_number("score_threshold", self.score_threshold, 0, 1)
         check_number("max_instances", self.max_instances, 1, 100, whole=True)
+
+    def gate_limits(self, threshold: float, max_reuse: int) -> tuple[float, int]:
+        """The gate's threshold and its longest run, given a model's own defaults."""
+        return (
+            threshold if self.gate_threshold is None else self.gate_threshold,
+            max_reuse if self.max_reuse is None else self.max_reuse,
+        )
 
     def wanted(self, known: Sequence[str]) -> list[bool]:
         """For each of a model's classes, whether it is to be reported. Letter case is ignored."""

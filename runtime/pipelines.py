@@ -6,6 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from runtime.backends.protocol import Backend
+from runtime.box.pipeline import MATCHERS, BoxPipeline
 from runtime.bundle import ModelSpec
 from runtime.dsddn.pipeline import DsddnPipeline
 from runtime.errors import BundleError
@@ -24,6 +25,7 @@ class Pipeline(Protocol):
 
 
 PIPELINES: dict[str, Callable[[ModelSpec, Backend, Options], Pipeline]] = {"dsddn": DsddnPipeline}
+PIPELINES |= dict.fromkeys(MATCHERS, BoxPipeline)
 
 
 def make_pipeline(spec: ModelSpec, backend: Backend, options: Options) -> Pipeline:

@@ -3,12 +3,15 @@
 import argparse
 import time
 from contextlib import ExitStack, closing, suppress
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from tqdm import tqdm
 
+from runtime.arguments import parse_box
 from runtime.backends.select import BACKENDS, PRECISIONS
+from runtime.bundle import Bundle
+from runtime.errors import InputError
 from runtime.options import REUSE_MODES, Options, check_number
 from runtime.outputs import check_outputs
 from runtime.sample import sample_clip
@@ -29,6 +32,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--out", type=Path, metavar="VIDEO", help="write an annotated video")
     add("--jsonl", type=Path, metavar="FILE", help="write one line of JSON a frame")
     add("--frames", type=int, help="stop after this many")
+    add("--box", type=parse_box, action="append", default=[], metavar="X,Y,W,H",
+        help="a box tracker's target in the first frame; repeat it for more")  # fmt: skip
     add("--classes", nargs="+", metavar="NAME", help="report only these, separated by spaces or commas")
     add("--score-threshold", type=float, default=Options.score_threshold, help="default: %(default)s")
     add("--max-instances", type=int, default=Options.max_instances, help="default: %(default)s")
@@ -36,8 +41,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--precision", choices=PRECISIONS, default="auto")
     add("--threads", type=int)
     add("--no-gate", dest="gate", action="store_false", help="run the network on every frame")
-    add("--gate-threshold", type=float, default=Options.gate_threshold, help="default: %(default)s")
-    add("--max-reuse", type=int, default=Options.max_reuse, help="default: %(default)s")
+    add("--gate-threshold", type=float, help="default: the model's own")
+    add("--max-reuse", type=int, help="default: the model's own")
     add("--reuse", choices=REUSE_MODES, default=Options.reuse)
     add("--cache-dir", type=Path, help="where TensorRT engines are kept")
     add("--no-build", dest="build", action="store_false", help="refuse to build a missing TensorRT engine")
@@ -46,6 +51,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(arguments: argparse.Namespace) -> None:
     if arguments.frames is not None:
         check_number("--frames", arguments.frames, 1, whole=True)
+    if (spec := Bundle(arguments.bundle).spec).follows_box != bool(arguments.box):
+        need = "follows a target that you give: add --box X,Y,W,H" if spec.follows_box else "takes no --box"
+        raise InputError(f"{spec.model} {need}.")
     source = open_source(arguments.source or sample_clip())
     outputs = [path for path in (arguments.out, arguments.jsonl) if path]
     check_outputs(outputs, [Path(source.name), arguments.bundle])
@@ -61,12 +69,17 @@ def main(arguments: argparse.Namespace) -> None:
         if arguments.out:
             writers.append(stack.enter_context(closing(VideoWriter(arguments.out, source.fps))))
         tracker = stack.enter_context(Tracker(arguments.bundle, classes=classes, **options))
+        frames = source.frames()
+        for first in islice(frames, 1):  # a bad box is refused before any output is replaced
+            for box in arguments.box:
+                tracker.add(first[0], box)
+            frames = chain([first], frames)
         if arguments.jsonl:
             writers.append(stack.enter_context(closing(JsonLinesWriter(arguments.jsonl))))
         if source.length is None:  # Ctrl-C is how a camera's run ends
             stack.enter_context(suppress(KeyboardInterrupt))
         started = time.perf_counter()
-        for frame, timestamp in tqdm(islice(source.frames(), arguments.frames), total=total, unit="frame"):
+        for frame, timestamp in tqdm(islice(frames, arguments.frames), total=total, unit="frame"):
             before = time.perf_counter()
             result = tracker.update(frame, timestamp)
             tracking += time.perf_counter() - before

@@ -13,6 +13,7 @@ import numpy as np
 
 from runtime.backends.select import open_backend
 from runtime.backends.tensorrt.engine_cache import EnginePolicy
+from runtime.box.pipeline import BoxPipeline
 from runtime.bundle import Bundle
 from runtime.errors import InputError
 from runtime.frames import as_bgr
@@ -21,6 +22,7 @@ from runtime.pipelines import Pipeline, make_pipeline
 from runtime.result import Result
 
 logger = logging.getLogger("edgetrack")
+Box = Sequence[float] | np.ndarray
 LONG_GAP = 0.5  # seconds between two frames after which the second is always computed
 
 
@@ -44,12 +46,12 @@ class Tracker:
         precision: "auto", "int8", "fp16" or "fp32". "auto" is the fastest that the bundle holds.
         gate: whether to skip the network on frames that barely changed.
         threads: CPU threads for the network; None uses every core.
-        classes: the names to report; None reports all.
-        score_threshold: no object below this score is reported. A new one needs its square root.
-        max_instances: the most objects in one frame, up to 100.
-        max_reuse: the most reused frames in a row.
+        classes: DSDDN's names to report; None reports all.
+        score_threshold: DSDDN reports no object below this score. A new one needs its square root.
+        max_instances: the most objects that DSDDN reports in one frame, up to 100.
+        max_reuse: the most reused frames in a row. None is the model's own default, here and in the next.
         gate_threshold: a frame is reused if the gate's score is above this. Lower is faster; 1 never reuses.
-        reuse: how masks reach a reused frame: "flow", or the paper's "hybrid", "offset" or "copy".
+        reuse: how DSDDN's masks reach a reused frame: "flow", or the paper's "hybrid", "offset" or "copy".
         cache_dir: where TensorRT engines are kept; None is the user's cache folder.
         build: False refuses to build a missing TensorRT engine, which takes minutes.
     """
@@ -65,8 +67,8 @@ class Tracker:
         classes: Sequence[str] | None = None,
         score_threshold: float = Options.score_threshold,
         max_instances: int = Options.max_instances,
-        max_reuse: int = Options.max_reuse,
-        gate_threshold: float = Options.gate_threshold,
+        max_reuse: int | None = None,
+        gate_threshold: float | None = None,
         reuse: str = Options.reuse,
         cache_dir: str | Path | None = None,
         build: bool = True,
@@ -91,6 +93,25 @@ class Tracker:
             spec.model, opened.preset, variant.backend, variant.precision, variant.plugin, gate, list(spec.classes)
         )
         logger.info("Running %s as %s.", spec.model, variant.name)
+
+    def init(self, frame: np.ndarray, box: Box) -> int:
+        """Follows only the target with this x, y, width and height in the frame. Returns its id, which is 1."""
+        frame = as_bgr(frame)
+        with self._lock:
+            target_id = self._box_pipeline().add(frame, box, alone=True)
+            self._last_timestamp = None
+            return target_id
+
+    def add(self, frame: np.ndarray, box: Box) -> int:
+        """Follows one more target, from its box in the latest frame. Returns its id."""
+        frame = as_bgr(frame)
+        with self._lock:
+            return self._box_pipeline().add(frame, box)
+
+    def remove(self, target_id: int) -> None:
+        check_number("A target's id", target_id, 1, whole=True)
+        with self._lock:
+            self._box_pipeline().remove(target_id)
 
     def update(self, frame: np.ndarray, timestamp: float | None = None) -> Result:
         """Tracks the next frame, BGR uint8 of any size. `timestamp` is in seconds, on any clock."""
@@ -120,6 +141,11 @@ class Tracker:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _box_pipeline(self) -> BoxPipeline:
+        if not isinstance(pipeline := self._open_pipeline(), BoxPipeline):
+            raise InputError(f"{self.info.model} finds its own objects, and takes no box. Call update(frame) alone.")
+        return pipeline
 
     def _open_pipeline(self) -> Pipeline:
         if self._pipeline is None:

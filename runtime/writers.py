@@ -37,7 +37,7 @@ class JsonLinesWriter:
                 "id": int(result.ids[row]),
                 "label": result.labels[row],
                 "score": round(float(result.scores[row]), 4),
-                "xywh": result.xywh[row].tolist(),
+                "xywh": result.xywh[row].astype(float).round(2).tolist(),
                 "lost": bool(result.lost[row]),
                 "age": int(result.age[row]),
                 "mask": None if result.masks is None else run_lengths(result.masks[row], result.xyxy[row]),

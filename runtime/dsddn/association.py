@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from runtime.boxes import box_iou
 from runtime.dsddn.detector import SAME_CLASS, Detection, class_affinity
 from runtime.dsddn.planes import Outline
+from runtime.options import Options
 
 SHARPNESS = 16.0  # from the cosine of two embeddings to equation 14's logit
 NEW_TRACK_COSINE = 0.75  # the logit of starting a new track, as a cosine
@@ -39,7 +41,8 @@ class Track:
 
 
 class Associator:
-    def __init__(self) -> None:
+    def __init__(self, cues: Collection[str] = Options.cues) -> None:
+        self._cues = cues
         self._tracks: list[Track] = []
         self._ids = itertools.count(1)
 
@@ -71,7 +74,7 @@ class Associator:
 
     def _continue_tracks(self, detections: list[Detection]) -> dict[Detection, Track | None]:
         """Best pairs first."""
-        gains = np.array([[_gain(each, track) for track in self._tracks] for each in detections])
+        gains = np.array([[_gain(each, track, self._cues) for track in self._tracks] for each in detections])
         owners: dict[Detection, Track | None] = {}
         while gains.size and gains.max() > 0:
             row, column = np.unravel_index(gains.argmax(), gains.shape)
@@ -86,18 +89,19 @@ class Associator:
         return self._tracks[-1]
 
 
-def _gain(detection: Detection, track: Track) -> float:
+def _gain(detection: Detection, track: Track, cues: Collection[str]) -> float:
     """v_i(n) less the score of starting a new track. Equation 14's normaliser is in both, and cancels."""
-    cosine = float(detection.embedding @ track.embedding)
-    iou = detection.outline.iou(track.outline) if track.outline else 0.0
+    cosine = float(detection.embedding @ track.embedding) if "embedding" in cues else NEW_TRACK_COSINE
+    expected = track.outline if "overlap" in cues else None
+    iou = detection.outline.iou(expected) if expected else 0.0
     affinity = class_affinity(detection.distribution, track.votes / max(track.votes.sum(), 1e-12))
-    if affinity < SAME_CLASS and iou * cosine < SAME_OBJECT:
+    if "class" in cues and affinity < SAME_CLASS and iou * cosine < SAME_OBJECT:
         return -math.inf
     gain = SHARPNESS * (cosine - NEW_TRACK_COSINE) + SCORE_WEIGHT * math.log(max(detection.score, 1e-6))
-    if track.outline is None:
+    if expected is None:
         return gain - 1
     # Thin objects, such as bicycles, barely overlap themselves after a small error, so their boxes count too.
-    here, there = np.array(detection.outline.box, float), np.array(track.outline.box, float)
+    here, there = np.array(detection.outline.box, float), np.array(expected.box, float)
     overlap = (iou + float(box_iou(here, there)[0, 0])) / 2
     sizes = np.hypot(*(here[2:] - here[:2])) + np.hypot(*(there[2:] - there[:2]))
     distance = np.hypot(*(here[:2] + here[2:] - there[:2] - there[2:])) / sizes  # in mean diagonals

@@ -27,7 +27,7 @@ class DsddnPipeline:
         self.reset()
 
     def reset(self) -> None:
-        self._associator = Associator()
+        self._associator = Associator(self._options.cues)
         self._frame_index = 0
         self._start_stream(self._size)
 
@@ -73,7 +73,7 @@ class DsddnPipeline:
         for track, plane in zip(self._visible, verdict.planes, strict=False):
             if (expected := Outline(plane)).area:
                 track.outline = expected
-        span = span_for(self._sampler.similarity(thumbnail))
+        span = span_for(self._sampler.similarity(thumbnail)) if self._options.span is None else self._options.span
         stopwatch.lap("gate")
         image = fit(frame, self._size)
         stopwatch.lap("resize")

@@ -15,6 +15,7 @@ from runtime.motion import Motion, Thumbnail, halve
 from runtime.options import Options
 from runtime.resize import Size
 
+GATE_THRESHOLD, MAX_REUSE = 0.65, 15
 # The longest runs of reused frames once anything has moved. They bound how late a new object can be reported.
 FIXED_CAMERA_RUN, MOVING_CAMERA_RUN = 3, 4
 COPY_ABOVE = 0.95  # the hybrid mode's second threshold
@@ -38,6 +39,7 @@ class Sampler:
 
     def __init__(self, backend: Backend, options: Options, canvas: Size) -> None:
         self._backend, self._options = backend, options
+        self._threshold, self._max_reuse = options.gate_limits(GATE_THRESHOLD, MAX_REUSE)
         self._motion = Motion(*canvas)
         self._key: Thumbnail | None = None
         self._planes: list[np.ndarray] = []
@@ -66,8 +68,7 @@ class Sampler:
     def judge(self, current: Thumbnail, must_compute: bool) -> Verdict:
         if self._key is None:
             return Verdict(False, [], cut=True)
-        options = self._options
-        allowed = options.gate and options.gate_threshold < 1 and not must_compute and self.run < options.max_reuse
+        allowed = self._options.gate and self._threshold < 1 and not must_compute and self.run < self._max_reuse
         if self._moved_at is None and scene_change.is_still(self._key.small, current.small):
             verdict = Verdict(allowed, self._reported)
         else:
@@ -90,7 +91,7 @@ class Sampler:
         by_flow = self._options.reuse == "flow"
         reference, objects = (aligned, carried) if by_flow else (key.small, self._planes)
         similarity, offset = self._gate(reference, current, objects) if objects else (1.0, np.zeros(0))
-        if similarity <= self._options.gate_threshold:
+        if similarity <= self._threshold:
             return Verdict(False, carried)
         if by_flow:
             return Verdict(True, self._refine(carried, current))

@@ -84,9 +84,8 @@ class TensorRTBackend:
         return ring
 
     def store(self, ring: DeviceTensor, slot: int, tensor: DeviceTensor) -> None:
-        place = ring.address + slot * tensor.nbytes
         with self._device.current():
-            self._device.call("cuMemcpyDtoDAsync", place, tensor.address, tensor.nbytes, self._device.stream)
+            self._device.copy(ring.address + slot * tensor.nbytes, tensor)
 
     def close(self) -> None:
         self._host.close()

@@ -89,6 +89,9 @@ class Device:
         tensor.pinned[...] = array
         self.call("cuMemcpyHtoDAsync", tensor.address, tensor.pinned.ctypes.data, tensor.nbytes, self.stream)
 
+    def copy(self, address: int, tensor: DeviceTensor) -> None:
+        self.call("cuMemcpyDtoDAsync", address, tensor.address, tensor.nbytes, self.stream)
+
     def download(self, tensor: DeviceTensor) -> np.ndarray:
         assert tensor.pinned is not None
         self.call("cuMemcpyDtoHAsync", tensor.pinned.ctypes.data, tensor.address, tensor.nbytes, self.stream)

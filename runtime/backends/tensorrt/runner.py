@@ -46,7 +46,12 @@ class Runner:
             if isinstance(given, np.ndarray):
                 self._device.upload(own, given)
                 self._uploaded_at = self._device.synchronizations
-            addresses[name] = own.address if isinstance(given, np.ndarray) else given.address
+                addresses[name] = own.address
+            elif self._bound.get(name, given.address) == given.address:
+                addresses[name] = given.address
+            else:  # each target has its own rings, and a copy costs far less than a new capture for each
+                self._device.copy(own.address, given)
+                addresses[name] = own.address
         if addresses != self._bound:
             self._bind(addresses)
         if self._replay is None:

@@ -1,0 +1,66 @@
+"""What a target asks of its model's network."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from runtime.backends.protocol import Backend, Tensor
+from runtime.box.crops import Window
+from runtime.box.trust import Thresholds
+from runtime.bundle import ModelSpec
+from runtime.options import Options
+
+BOX_LEVELS = ("fine", "middle", "coarse")  # the maps that a box head reads; one with two takes the last two
+
+
+@dataclass(frozen=True)
+class Response:
+    scores: np.ndarray  # [rows, columns], near 1 on the target
+    stride: int  # crop pixels between two scores; the middle one is at the crop's centre
+    growth: float = 1.0  # of the target's size, where the model itself measures it
+
+
+class Matcher:
+    """One target's share of a network. It is used again for later targets, as a backend never frees its rings."""
+
+    thresholds: Thresholds
+
+    def __init__(self, spec: ModelSpec, backend: Backend, options: Options) -> None:
+        self._backend, self._settings, self._options = backend, spec.settings, options
+        self._rings: dict[str, Tensor] = {}
+        self._maps: dict[str, Tensor] = {}  # of the last crop
+
+    def window(self, centre: np.ndarray, size: np.ndarray) -> Window:
+        return Window(centre, self._settings["target"] / float(np.sqrt(size[0] * size[1])), self._settings["width"])
+
+    def start(self, frame: np.ndarray, centre: np.ndarray, size: np.ndarray) -> None:
+        raise NotImplementedError
+
+    def look(self, image: np.ndarray) -> Response:
+        raise NotImplementedError
+
+    def learn(self, box: np.ndarray, distracted: bool) -> None:
+        """Takes in the last crop, in which the target has this box. A model with a fixed template does nothing."""
+
+    def refine(self, box: np.ndarray) -> tuple[np.ndarray, float]:
+        """A better box in the last crop, and a confidence in it."""
+        if not self._settings["box_levels"]:
+            return box, 1.0
+        refined = self._backend.run("refine", self._box_inputs(box) | {"target": self._rings["target"]})
+        return self._backend.fetch(refined["refined"]), float(self._backend.fetch(refined["confidence"])[0])
+
+    def _see(self, image: np.ndarray) -> None:
+        self._maps = self._backend.run("backbone", {"image": image})
+
+    def _describe(self, box: np.ndarray) -> None:
+        if self._settings["box_levels"]:
+            self._keep("target", self._backend.run("describe", self._box_inputs(box))["target"])
+
+    def _box_inputs(self, box: np.ndarray) -> dict[str, Tensor]:
+        names = BOX_LEVELS[-self._settings["box_levels"] :]
+        return {name: self._maps[name] for name in names} | {"box": box}
+
+    def _keep(self, name: str, tensor: Tensor, slot: int = 0, slots: int = 1) -> None:
+        if name not in self._rings:
+            self._rings[name] = self._backend.ring(tensor, slots)
+        self._backend.store(self._rings[name], slot, tensor)

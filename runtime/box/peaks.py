@@ -1,0 +1,54 @@
+"""Which peak of a score map is the target, and whether a look-alike is near."""
+
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from runtime.box.matcher import Response
+
+NEIGHBOURHOOD = 0.75  # of the target's size, each way: a peak within it is the same object
+DISTRACTOR_ABOVE, RIVAL_ABOVE = 0.5, 0.8  # of the chosen peak
+WINDOW_REACH = 1.0  # target sides: the deviation of the expected motion
+
+
+@dataclass(frozen=True)
+class Peak:
+    offset: np.ndarray  # from the crop's centre, in its pixels
+    score: float
+    distracted: bool  # something else scores nearly enough to be worth learning against
+    contested: bool  # something else scores as well, and is as near to the expected place
+
+
+@cache
+def _prior(side: int, reach: float, strength: float) -> np.ndarray:
+    along = np.exp(-0.5 * ((np.arange(side) - (side - 1) / 2) / reach) ** 2)
+    return (1 - strength + strength * np.outer(along, along)).astype(np.float32)
+
+
+def summit(line: np.ndarray, index: int) -> float:
+    """The top of the parabola through a cell and its neighbours."""
+    if not 0 < index < len(line) - 1:
+        return index
+    before, here, after = line[index - 1 : index + 2].tolist()
+    bend = 2 * here - before - after
+    return index + (min(0.5, max(-0.5, (after - before) / (2 * bend))) if bend > 0 else 0)
+
+
+def choose_peak(response: Response, size: np.ndarray, window: float) -> Peak:
+    """`size` is the target's, in crop pixels. It is expected at the centre, as firmly as `window` says."""
+    scores, cells = response.scores, size / response.stride
+    prior = _prior(len(scores), round(WINDOW_REACH * float(np.sqrt(cells[0] * cells[1])), 1), window)
+    weighted = scores * prior
+    row, column = divmod(int(weighted.argmax()), len(scores))
+    across, down = (max(1, round(NEIGHBOURHOOD * each)) for each in cells.tolist())
+    others = scores.copy()
+    others[max(0, row - down) : row + down + 1, max(0, column - across) : column + across + 1] = 0
+    place = np.array([summit(scores[row], column), summit(scores[:, column], row)])
+    score = float(scores[row, column])
+    return Peak(
+        (place - (len(scores) - 1) / 2) * response.stride,
+        score,
+        distracted=bool(others.max() > DISTRACTOR_ABOVE * score),
+        contested=bool((others * prior).max() > RIVAL_ABOVE * weighted[row, column]),
+    )

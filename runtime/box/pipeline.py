@@ -1,0 +1,85 @@
+"""The targets of one stream, each followed by itself."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from runtime.backends.protocol import Backend
+from runtime.box.extent import checked_box
+from runtime.box.matcher import Matcher
+from runtime.box.siamdual import SiamDualMatcher
+from runtime.box.target import Target
+from runtime.box.trdimp import TrDiMPMatcher, TrSiamMatcher
+from runtime.bundle import ModelSpec
+from runtime.errors import InputError
+from runtime.options import Options
+from runtime.result import Result
+from runtime.timing import Stopwatch
+
+MATCHERS: dict[str, type[Matcher]] = {"trdimp": TrDiMPMatcher, "trsiam": TrSiamMatcher, "siamdual": SiamDualMatcher}
+MOST_TARGETS = 100
+
+
+@dataclass(frozen=True)
+class BoxGeometry:
+    corners: np.ndarray
+
+    def boxes(self) -> np.ndarray:
+        return self.corners
+
+    def masks(self) -> None:
+        return None
+
+
+class BoxPipeline:
+    def __init__(self, spec: ModelSpec, backend: Backend, options: Options) -> None:
+        self._spec, self._backend, self._options = spec, backend, options
+        self._targets: dict[int, Target] = {}
+        self._spare: list[Matcher] = []
+        self._last_id = 0
+
+    def reset(self) -> None:
+        for target_id in list(self._targets):
+            self.remove(target_id)
+        self._last_id = 0
+
+    def warm_up(self) -> None:
+        noise = np.random.default_rng(0).integers(0, 256, (96, 96, 3), np.uint8)
+        self.add(noise, (32, 32, 32, 32))
+        self.update(noise, must_compute=True)
+        self.reset()
+
+    def add(self, frame: np.ndarray, box: object, alone: bool = False) -> int:
+        """`alone` forgets all other targets, but only once the box is seen to be good."""
+        centre, size = checked_box(box, np.array(frame.shape[1::-1], float))
+        if alone:
+            self.reset()
+        if len(self._targets) == MOST_TARGETS:
+            raise InputError(f"A tracker follows at most {MOST_TARGETS} targets. Remove one first.")
+        if not self._spare:
+            self._spare.append(MATCHERS[self._spec.model](self._spec, self._backend, self._options))
+        self._targets[self._last_id + 1] = Target(self._spare[-1], self._options, frame, centre, size)
+        self._spare.pop()
+        self._last_id += 1
+        return self._last_id
+
+    def remove(self, target_id: int) -> None:
+        if target_id not in self._targets:
+            raise InputError(f"There is no target with id {target_id}. The ids are {list(self._targets)}.")
+        self._spare.append(self._targets.pop(target_id).matcher)
+
+    def update(self, frame: np.ndarray, must_compute: bool = False) -> Result:
+        if not self._last_id:
+            raise InputError(f"{self._spec.model} follows a box that you give. Call init(frame, (x, y, w, h)) first.")
+        stopwatch, targets = Stopwatch(), self._targets.values()
+        reused = [target.update(frame, must_compute, stopwatch) for target in targets]
+        return Result(
+            ids=np.array(list(self._targets), np.int64),
+            scores=np.array([target.score for target in targets], np.float32),
+            labels=self._spec.classes * len(targets),
+            lost=np.array([target.lost for target in targets], bool),
+            age=np.array([target.age for target in targets], np.int64),
+            reused=bool(reused) and all(reused),
+            timings=stopwatch.milliseconds,
+            _geometry=BoxGeometry(np.array([target.corners() for target in targets], np.float32).reshape(-1, 4)),
+        )
