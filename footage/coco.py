@@ -1,59 +1,54 @@
-"""COCO's instance annotations: stills with masks."""
+"""COCO's annotation files, and YouTube-VIS's, which are the same with videos in place of images."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from pycocotools import mask as coco_mask
-
-from footage.annotations import annotation_file, find_image_root
-
-MAX_INSTANCES = 255  # labels are bytes
+from footage.annotations import blaming, entries, find_image_root, frame_names
+from footage.scenes import Dataset, Instance, Scene, to_rle
+from footage.shelf import Shelf
+from runtime.errors import InputError
 
 
-@dataclass(frozen=True)
-class Still:
-    image: Path
-    size: tuple[int, int]  # height, width
-    names: list[str]  # each instance's class, largest instance first
-    segmentations: list[Any]
-    exhaustive: bool  # every object of every class is annotated, so the rest is known to be background
-
-    def labels(self) -> np.ndarray:
-        """[H, W] uint8: 0, or an instance's index plus one. Where masks overlap, the smaller is in front."""
-        labels = np.zeros(self.size, np.uint8)
-        for index, segmentation in enumerate(self.segmentations):
-            if isinstance(segmentation, list):
-                segmentation = coco_mask.merge(coco_mask.frPyObjects(segmentation, *self.size))
-            elif isinstance(segmentation["counts"], list):
-                segmentation = coco_mask.frPyObjects(segmentation, *self.size)
-            labels[coco_mask.decode(segmentation) > 0] = index + 1
-        return labels
+def _instance(path: Path, annotation: Any, categories: dict[Any, str], size: tuple[int, int], frames: int) -> Instance:
+    given = annotation["segmentations"] if "segmentations" in annotation else [annotation.get("segmentation")]
+    if len(given) != frames:
+        raise InputError(f"Annotation {annotation.get('id')} of {path} has {len(given)} masks for {frames} frames.")
+    box = [float(annotation["bbox"][index]) for index in range(4)] if annotation.get("bbox") else None
+    masks = [to_rle(each, size) for each in given]
+    return Instance(categories[annotation["category_id"]], masks, box, bool(annotation.get("iscrowd")))
 
 
-def read_coco(path: Path, exhaustive: bool = True) -> list[Still]:
-    """The images that have a mask. They are looked for near the file, as in COCO's own layout."""
-    with annotation_file(path, "COCO") as content:
-        names = {category["id"]: category["name"] for category in content["categories"]}
-        by_image = defaultdict(list)
-        for annotation in content["annotations"]:
-            by_image[annotation["image_id"]].append(annotation)
-        root = find_image_root(path, content["images"][0]["file_name"])
-        stills = []
-        for image in content["images"]:
-            annotations = by_image[image["id"]]
-            kept = [each for each in annotations if each.get("segmentation") and not each.get("iscrowd")]
-            kept = sorted(kept, key=lambda each: -each["area"])[:MAX_INSTANCES]
-            if kept:
-                stills.append(
-                    Still(
-                        root / image["file_name"],
-                        (image["height"], image["width"]),
-                        [names[each["category_id"]] for each in kept],
-                        [each["segmentation"] for each in kept],
-                        exhaustive and len(kept) == len(annotations),
-                    )
-                )
-        return stills
+def _scenes(path: Path, categories: dict[Any, str]) -> Iterator[Scene]:
+    rows: dict[Any, list[int]] = defaultdict(list)
+
+    def noted(row: int, annotation: Any) -> Any:
+        rows[annotation["video_id" if "segmentations" in annotation else "image_id"]].append(row)
+        return annotation
+
+    annotations, root = Shelf(noted(*each) for each in enumerate(entries(path, "annotations.item"))), None
+    for kind in ("videos", "images"):
+        for entry in entries(path, f"{kind}.item"):
+            names = frame_names(entry)
+            root = root or find_image_root(path, names[0])
+            if missing := [name for name in names if not (root / name).is_file()]:
+                raise InputError(f"{path} names {missing[0]}, which is missing from {root}.")
+            size = (int(entry["height"]), int(entry["width"]))
+            instances = [
+                _instance(path, annotations[row], categories, size, len(names)) for row in rows.pop(entry["id"], [])
+            ]
+            name = names[0] if kind == "images" else Path(names[0]).parent.as_posix()
+            yield Scene(entry["id"], name, [root / each for each in names], size, instances)
+        if root:
+            return
+    raise InputError(f"{path} lists no `videos` or `images`, so it is not a YouTube-VIS or COCO annotation file.")
+
+
+def read_coco(path: Path) -> Dataset:
+    """Images are looked for near the file, as in each dataset's own layout."""
+    with blaming(path, "COCO or YouTube-VIS"):
+        categories = {each["id"]: str(each["name"]) for each in entries(path, "categories.item")}
+        info = next(entries(path, "info"), None)
+        model_labelled = isinstance(info, dict) and info.get("model_labelled") is True
+        return Dataset(Shelf(_scenes(path, categories)), categories, model_labelled)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from footage.annotations import annotation_file, find_image_root
+from footage.annotations import blaming, entries, find_image_root, frame_names
 from runtime.errors import InputError
 from runtime.images import list_images, visible_entries
 from runtime.sources import ImageSequence, Source, VideoFile, open_source
@@ -37,7 +37,9 @@ def _walk(folder: Path, visited: set[Path]) -> Iterator[Source]:
 
 def read_youtube_vis(path: Path) -> list[Source]:
     """The videos that the file lists. Annotations are not needed: the validation file has none."""
-    with annotation_file(path, "YouTube-VIS") as content:
-        videos = [[name.replace("\\", "/") for name in video["file_names"]] for video in content["videos"]]
+    with blaming(path, "YouTube-VIS"):
+        videos = list(map(frame_names, entries(path, "videos.item")))
+        if not videos:
+            raise KeyError("videos")
         root = find_image_root(path, videos[0][0])
         return [ImageSequence(str((root / names[0]).parent), [root / name for name in names]) for names in videos]

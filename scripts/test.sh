@@ -14,7 +14,9 @@ install_apart() {
     mv "$folder.partial" "$folder"
 }
 oldest_numpy=$(python -c 'import sys; print("numpy<2" if sys.version_info < (3, 13) else "numpy")')
-install_apart jetpack-6 "onnxruntime==1.23.*" "$oldest_numpy" "opencv-python-headless<4.12" tqdm
+install_apart jetpack-6 "onnxruntime==1.23.*" "$oldest_numpy" "opencv-python-headless<4.12" tqdm ijson
+# The tools that the metrics are checked against. They ask for OpenCV's desktop build, which clashes with ours.
+install_apart references --no-deps trackeval==1.3.0 got10k==0.1.3 scikit-image lazy-loader shapely six tabulate wget
 if [ "$(uname -sm)" = "Linux x86_64" ]; then
     install_apart tensorrt-10 tensorrt-lean-cu12==10.16.1.11
     install_apart tensorrt-11 tensorrt-lean-cu13==11.4.0.106
