@@ -7,6 +7,7 @@ import numpy as np
 
 from calibration.samples import Stretch
 from runtime.backends.protocol import Backend, HostTensors
+from runtime.box.pipeline import BoxPipeline
 from runtime.bundle import ModelSpec
 from runtime.options import Options
 from runtime.pipelines import make_pipeline
@@ -37,5 +38,7 @@ def replay(spec: ModelSpec, backend: Backend, stretches: Sequence[Stretch], opti
     results = []
     for stretch in stretches:
         pipeline.reset()
-        results.append([pipeline.update(frame) for frame in stretch])
+        if isinstance(pipeline, BoxPipeline):
+            pipeline.add(stretch.frames[0], stretch.box)
+        results.append([pipeline.update(frame) for frame in stretch.frames])
     return results

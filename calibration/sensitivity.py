@@ -16,11 +16,15 @@ Prepare = Callable[[onnx.ModelProto], onnx.ModelProto]
 
 
 def calibrate_graph(
-    model: onnx.ModelProto, plan: Int8Plan, samples: Sequence[Arrays], runnable: Prepare = lambda model: model
+    model: onnx.ModelProto,
+    plan: Int8Plan,
+    samples: Sequence[Arrays],
+    runnable: Prepare = lambda model: model,
+    every_layer: bool = False,
 ) -> GraphCalibration:
     """Measures ranges, then leaves the most harmful layers in float until the graph is within its budget.
 
-    `runnable` replaces any node that ONNX Runtime lacks.
+    `runnable` replaces any node that ONNX Runtime lacks. `every_layer` measures each even where all fit.
     """
     ranges = measure_ranges(runnable(model), plan.operators, samples)
     probes = samples[:: max(1, len(samples) // PROBE_SAMPLES)][:PROBE_SAMPLES]
@@ -36,9 +40,11 @@ def calibrate_graph(
     def error_with(float_layers: Collection[str]) -> float:
         return round(fmean(worst_error(*pair)[0] for pair in zip(outputs(float_layers), expected, strict=True)), 5)
 
-    if (error := error_with(())) <= plan.budget:
-        return GraphCalibration(ranges, [], {}, error)
-    sensitivity = {layer: error_with(layers - {layer}) for layer in tqdm(sorted(layers), "sensitivity", disable=None)}
+    fits = (error := error_with(())) <= plan.budget
+    probed = sorted(layers) if every_layer or not fits else []
+    sensitivity = {layer: error_with(layers - {layer}) for layer in tqdm(probed, "sensitivity", disable=None)}
+    if fits:
+        return GraphCalibration(ranges, [], sensitivity, error)
     worst_first = sorted(sensitivity, key=lambda layer: -sensitivity[layer])
     # Bisect for the fewest float layers that are enough. All of them always are.
     too_few, enough, error = 0, len(layers), 0.0

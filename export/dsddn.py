@@ -9,17 +9,15 @@ from torch import Tensor, nn
 
 from calibration.placement import Int8Plan
 from export.exportable import Exportable, Graph
-from networks.dsddn.config import MEMORY
+from networks.dsddn.config import MEMORY, check_size
 from networks.dsddn.heads import box_windows, crop_pyramid
 from networks.dsddn.loading import SHIPPED, load_dsddn
 from networks.dsddn.model import DSDDN
 from networks.dsddn.spatial import Proposals, objectness
 from networks.dsddn.temporal import Past
 from runtime.bundle import ModelSpec
-from runtime.errors import InputError
 
 DEFAULT_SIZE = (640, 360)
-SMALLEST_SIDE, LARGEST_SIDE = 96, 1920
 MASK_BATCH = 2
 
 # A residual block enters INT8 whole: a float convolution inside one would cost two conversions.
@@ -98,12 +96,11 @@ class _Masks(_Stage):
 
 
 def describe(network: DSDDN, size: tuple[int, int], credits: dict[str, list[str]]) -> Exportable:
-    if not all(SMALLEST_SIDE <= side <= LARGEST_SIDE and side % 4 == 0 for side in size):
-        raise InputError(f"--size sides must be multiples of 4 from {SMALLEST_SIDE} to {LARGEST_SIDE}, not {size}.")
+    check_size(size)
     network = network.eval().requires_grad_(False).to(torch.float32)
     settings = {"width": size[0], "height": size[1], "memory": MEMORY, "mask_batch": MASK_BATCH}
     graphs = {
-        "gate": Graph(_Gate(network, size), on_host=True),
+        "gate": Graph(_Gate(network, size), on_host=True, half=False),
         "backbone": Graph(_Backbone(network, size), BACKBONE_INT8),
         "spatial": Graph(_Spatial(network, size), SPATIAL_INT8, coordinates=("boxes",)),
         "temporal": Graph(_Temporal(network, size), coordinates=("boxes",)),

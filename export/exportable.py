@@ -19,6 +19,7 @@ class Graph:
     int8: Int8Plan | None = None
     on_host: bool = False  # always runs on the CPU in FP32, so that a reused frame never touches a GPU
     coordinates: tuple[str, ...] = ()  # inputs and outputs that hold positions, which FP16 would blur
+    half: bool = True  # False keeps it in FP32 in every TensorRT variant
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any
 
 from calibration.ranges import Calibration
 from calibration.recorder import Recorder, replay
-from calibration.samples import choose_stretches
+from calibration.samples import choose_stretches, count_frames
 from calibration.sensitivity import calibrate_graph
 from export.exportable import Exportable
 from export.plain_attention import to_plain_operators
@@ -18,17 +18,16 @@ from export.staging import staged
 from export.tracing import trace
 from export.variants import Models, write_variants
 from export.verify import verify_half, verify_variants
-from footage.discover import find_clips
+from footage.targets import Clip, find_targets
 from runtime.backends.onnx_runtime import OnnxRuntimeBackend
-from runtime.bundle import FORMAT_VERSION, MANIFEST, Variant, file_digest
+from runtime.bundle import CALIBRATION, FORMAT_VERSION, MANIFEST, Variant, file_digest
 from runtime.errors import InputError
 from runtime.sample import sample_clip
 from runtime.self_check import write_examples
-from runtime.sources import Source
 from runtime.tracker import Tracker
 
 logger = logging.getLogger("edgetrack")
-CALIBRATION_FILE, SELF_CHECK_FILE = "calibration.json", "self_check.npz"
+SELF_CHECK_FILE = "self_check.npz"
 
 
 @dataclass(frozen=True)
@@ -36,9 +35,11 @@ class Request:
     out: Path
     int8: bool = False
     footage: Sequence[Path] = ()
+    box: Sequence[float] | None = None  # the target in the first frame of each clip of that footage
     ranges: Path | None = None  # a calibration file to use in place of measuring
     calibration_frames: int = 48
     check_frames: int = 24
+    sensitivity: bool = False  # measure each layer even if all fit the budget together
     tensorrt: bool = True
     strip_fp32: bool = False
 
@@ -49,22 +50,22 @@ def _stored_calibration(model: Exportable, request: Request) -> Calibration | No
         if calibration.weights != model.weights_digest():
             raise InputError(f"{request.ranges} was measured for other weights. Calibrate anew with --calib.")
         return calibration
-    if request.footage:
+    if request.footage or request.sensitivity:
         return None
     shipped = Calibration.read(model.shipped_calibration)
     return shipped if shipped.weights == model.weights_digest() else None
 
 
-def _calibrate(model: Exportable, fp32: Models, clips: Sequence[Source], frames: int, source: str) -> Calibration:
-    stretches = choose_stretches(clips, max(1, frames // 2), length=2, step=5, phase=0.0)
-    count = sum(map(len, stretches))
+def _calibrate(model: Exportable, fp32: Models, clips: Sequence[Clip], request: Request, source: str) -> Calibration:
+    stretches = choose_stretches(clips, max(1, request.calibration_frames // 2), length=2, step=5, phase=0.0)
+    count = count_frames(stretches)
     logger.info("Calibrating on %d frames of %s, and measuring which layers INT8 hurts.", count, source)
     plans = {name: graph.int8 for name, graph in model.graphs.items() if graph.int8}
     runnable = {name: to_plain_operators(graph).SerializeToString() for name, graph in fp32.items()}
     recorder = Recorder(OnnxRuntimeBackend(runnable), keep_all=plans)
     replay(model.spec, recorder, stretches, UNGATED)
     graphs = {
-        name: calibrate_graph(fp32[name], plan, recorder.inputs[name], to_plain_operators)
+        name: calibrate_graph(fp32[name], plan, recorder.inputs[name], to_plain_operators, request.sensitivity)
         for name, plan in plans.items()
     }
     return Calibration(model.weights_digest(), source, count, graphs)
@@ -93,7 +94,7 @@ def _write_manifest(folder: Path, model: Exportable, variants: Sequence[Variant]
 def export_bundle(model: Exportable, request: Request) -> None:
     paths = request.footage or [sample_clip()]
     source = ", ".join(path.absolute().name for path in paths)
-    clips = [clip for path in paths for clip in find_clips(path)]
+    clips = [clip for path in paths for clip in find_targets(path, model.spec, request.box)]
     calibration = _stored_calibration(model, request) if request.int8 else None
     with staged(request.out) as folder:
         logger.info("Tracking %s in PyTorch, for reference.", source)
@@ -106,8 +107,8 @@ def export_bundle(model: Exportable, request: Request) -> None:
         }
         findings: dict[str, Any] = {"calibration": None}
         if request.int8:
-            calibration = calibration or _calibrate(model, fp32, clips, request.calibration_frames, source)
-            calibration.write(folder / CALIBRATION_FILE)
+            calibration = calibration or _calibrate(model, fp32, clips, request, source)
+            calibration.write(folder / CALIBRATION)
             float_layers = {name: graph.float_layers for name, graph in calibration.graphs.items()}
             findings["calibration"] = {
                 "source": calibration.source,
@@ -118,7 +119,7 @@ def export_bundle(model: Exportable, request: Request) -> None:
             logger.info("INT8 ranges are from %s; %d layers stay in float.", calibration.source, kept)
         variants = write_variants(folder, model.graphs, fp32, calibration, request.tensorrt)
 
-        frames = sum(map(len, reference.stretches))
+        frames = count_frames(reference.stretches)
         logger.info("Agreement with PyTorch on %d frames of %s, run on the CPU:", frames, source)
         parity = {"source": source, "frames": frames, "variants": verify_variants(folder, model, variants, reference)}
         for variant in variants:

@@ -1,5 +1,6 @@
 """FP16 graphs for TensorRT. Its strongly typed networks take each layer's precision from the ONNX file."""
 
+import math
 from collections.abc import Collection
 
 import numpy as np
@@ -12,6 +13,7 @@ from runtime.errors import ExportError
 
 FLOAT, HALF = TensorProto.FLOAT, TensorProto.FLOAT16
 _ALWAYS_FLOAT = {"LayerNormalization", "BatchNormalization", "Softmax", "ReduceSum", "ReduceMean", "ReduceL2", "Div"}
+_FEW = 32
 _PRODUCTS = {"MatMul", "Gemm", "Conv", OPERATOR}  # where coordinates end and features begin
 
 
@@ -78,11 +80,14 @@ class _Retyper:
 def to_half(model: onnx.ModelProto, coordinates: Collection[str]) -> onnx.ModelProto:
     """FP16, but for norms, softmax, sums and coordinates. The graph's inputs and outputs keep their types."""
     retyper, precise = _Retyper(model), _coordinate_nodes(model, coordinates)
+    shapes = tensor_shapes(model)
     for index, node in enumerate(model.graph.node):
-        retyper.add(node, FLOAT if index in precise or node.op_type in _ALWAYS_FLOAT else HALF)
+        # A handful of numbers costs nothing in FP32, and is often a whole map's norm, whose square would overflow.
+        few = all(name in shapes and math.prod(shapes[name]) <= _FEW for name in node.output)
+        kept = index in precise or node.op_type in _ALWAYS_FLOAT or (few and node.op_type not in _PRODUCTS)
+        retyper.add(node, FLOAT if kept else HALF)
     for output in model.graph.output:
         retyper.read(output.name, FLOAT)
-    shapes = tensor_shapes(model)
     plugin_outputs = [  # shape inference cannot see through a custom node
         helper.make_tensor_value_info(retyper.name(node.output[0], HALF), HALF, shapes[node.output[0]])
         for node in model.graph.node

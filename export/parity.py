@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from runtime.boxes import shared_area
 from runtime.options import Options
 from runtime.result import Result
 
@@ -22,26 +23,34 @@ class Agreement:
 
 @dataclass
 class _Tube:
-    masks: dict[int, np.ndarray] = field(default_factory=dict)  # by frame
+    shapes: dict[int, np.ndarray] = field(default_factory=dict)  # by frame: a mask or a box
     label: str = ""
     weight: float = 0.0
 
     def iou(self, other: "_Tube") -> float:
-        shared = sum(np.count_nonzero(mask & other.masks[at]) for at, mask in self.masks.items() if at in other.masks)
-        total = sum(np.count_nonzero(mask) for tube in (self, other) for mask in tube.masks.values())
-        return float(shared / (total - shared)) if total else 1.0
+        shared = sum(_overlap(shape, other.shapes[at]) for at, shape in self.shapes.items() if at in other.shapes)
+        total = sum(_overlap(shape, shape) for tube in (self, other) for shape in tube.shapes.values())
+        return shared / (total - shared) if total else 1.0
+
+
+def _overlap(first: np.ndarray, second: np.ndarray) -> float:
+    return float(np.count_nonzero(first & second) if first.dtype == bool else shared_area(first, second))
 
 
 def _tubes(results: Sequence[Result]) -> list[_Tube]:
     tubes: dict[int, _Tube] = defaultdict(_Tube)
     for frame, result in enumerate(results):
-        assert result.masks is not None
-        for track, label, score, mask in zip(result.ids, result.labels, result.scores, result.masks, strict=True):
+        for row, track in enumerate(result.ids):
             tube = tubes[track]
-            tube.masks[frame], tube.label = mask[::_STEP, ::_STEP], label
+            tube.label = result.labels[row]
+            if result.masks is None:
+                tube.shapes[frame] = result.xyxy[row]
+                tube.weight += 1
+                continue
+            tube.shapes[frame] = mask = result.masks[row, ::_STEP, ::_STEP]
             # Mere rounding can add or drop an object at the score threshold, so doubtful and tiny ones weigh little.
-            certainty = max(float(score) - Options.score_threshold, 1e-3)
-            tube.weight += certainty**2 * float(np.sqrt(np.count_nonzero(mask) / mask.size))
+            certainty = max(float(result.scores[row]) - Options.score_threshold, 1e-3)
+            tube.weight += certainty**2 * float(np.sqrt(mask.mean()))
     return list(tubes.values())
 
 

@@ -1,7 +1,7 @@
 """What PyTorch does on the check clip: the tracks to match, and real inputs and outputs of every graph."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
@@ -10,11 +10,11 @@ from calibration.recorder import Recorder, replay
 from calibration.samples import Stretch, choose_stretches
 from export.eager import EagerBackend
 from export.exportable import Exportable
+from footage.targets import Clip
 from runtime.errors import ExportError
 from runtime.options import Options
 from runtime.result import Result
 from runtime.self_check import Arrays
-from runtime.sources import Source
 
 UNGATED = Options(gate=False)
 Examples = dict[str, tuple[Arrays, Arrays]]  # each graph's inputs and outputs
@@ -27,15 +27,15 @@ class Reference:
     examples: Examples
 
 
-def record_examples(model: Exportable, frames: Sequence[np.ndarray]) -> Examples:
-    """The last call of each graph on these frames. With no score threshold, every graph runs even on an empty scene."""
+def record_examples(model: Exportable, stretch: Stretch) -> Examples:
+    """The last call of each graph on a stretch. With no score threshold, every graph runs even on an empty scene."""
     eager = EagerBackend(model.graphs)
     recorder = Recorder(eager)
-    replay(model.spec, recorder, [list(frames)], Options(gate=False, score_threshold=0, max_instances=2))
+    replay(model.spec, recorder, [stretch], Options(gate=False, score_threshold=0, max_instances=2))
     return {graph: (calls[-1], eager.run(graph, calls[-1])) for graph, calls in recorder.inputs.items()}
 
 
-def run_reference(model: Exportable, clips: Sequence[Source], frames: int) -> Reference:
+def run_reference(model: Exportable, clips: Sequence[Clip], frames: int) -> Reference:
     count = max(1, frames // 6)
     stretches = choose_stretches(clips, count, length=max(2, frames // count), step=2, phase=0.25)
     results = replay(model.spec, EagerBackend(model.graphs), stretches, UNGATED)
@@ -44,7 +44,12 @@ def run_reference(model: Exportable, clips: Sequence[Source], frames: int) -> Re
             "The network finds no object in the footage, so nothing can be calibrated or checked on it. "
             "Give --calib footage that shows objects of the model's classes."
         )
-    tracked = zip(chain.from_iterable(results), chain.from_iterable(stretches), strict=True)
-    _, busiest = max(tracked, key=lambda pair: len(pair[0]))
+    if model.spec.follows_box:
+        return Reference(
+            stretches, results, record_examples(model, replace(stretches[0], frames=stretches[0].frames[:2]))
+        )
+    frames_and_results = (zip(each.frames, found, strict=True) for each, found in zip(stretches, results, strict=True))
+    busiest, _ = max(chain.from_iterable(frames_and_results), key=lambda pair: len(pair[1]))
     # The frame and then the frame moved a little, so that the gate has a difference and the memory a past.
-    return Reference(stretches, results, record_examples(model, [np.roll(busiest, 4, axis=1), busiest]))
+    moving = replace(stretches[0], frames=[np.roll(busiest, 4, axis=1), busiest])
+    return Reference(stretches, results, record_examples(model, moving))

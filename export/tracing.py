@@ -52,7 +52,7 @@ def _prepared(module: nn.Module) -> nn.Module:
 
 
 def trace(module: nn.Module, example: Arrays, outputs: Sequence[str]) -> onnx.ModelProto:
-    names = list(inspect.signature(module.forward).parameters)
+    names = [name for name in inspect.signature(module.forward).parameters if name in example]
     stream = io.BytesIO()
     with warnings.catch_warnings():
         # The tracer warns wherever a shape is fixed, which is the aim. Its successor cannot write opset 17 directly.
@@ -69,5 +69,10 @@ def trace(module: nn.Module, example: Arrays, outputs: Sequence[str]) -> onnx.Mo
     model = ir.from_proto(onnx.load_from_string(stream.getvalue()))
     optimizer.optimize(model, input_size_limit=_ANY_SIZE, output_size_limit=_ANY_SIZE)
     folded = onnx.shape_inference.infer_shapes(ir.to_proto(model), strict_mode=True)
+    kept = {each.name for each in folded.graph.input}
+    for name in names:  # the tracer drops an input that a preset does not read, but the pipeline still gives it
+        if name not in kept:
+            kind = onnx.helper.np_dtype_to_tensor_dtype(example[name].dtype)
+            folded.graph.input.append(onnx.helper.make_tensor_value_info(name, kind, example[name].shape))
     folded.ir_version = IR_VERSION
     return folded

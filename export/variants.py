@@ -49,7 +49,7 @@ def write_variants(
         variants.append(Variant("onnxruntime", "int8", False, full | _write(folder, cpu_int8, "cpu-int8")[0], {}))
     if not tensorrt:
         return variants
-    halves = {name: to_half(fp32[name], graph.coordinates) for name, graph in graphs.items() if not graph.on_host}
+    halves = {name: to_half(fp32[name], graph.coordinates) for name, graph in graphs.items() if graph.half}
     half, half_plugin = _write(folder, halves, "fp16")
     precisions = {"fp32": (full, full_plugin), "fp16": (full | half, half_plugin)}
     if gpu_int8:

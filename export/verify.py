@@ -9,10 +9,12 @@ from typing import Any
 import onnx
 
 from calibration.recorder import replay
+from calibration.samples import Stretch
 from export.exportable import Exportable
 from export.half_check import check_half, hard_frames
 from export.parity import Agreement, compare_tracks
 from export.reference import UNGATED, Reference, record_examples
+from footage.targets import pick_box
 from runtime.backends.onnx_runtime import OnnxRuntimeBackend
 from runtime.bundle import Variant
 from runtime.errors import ExportError
@@ -83,13 +85,16 @@ def verify_variants(
 def verify_half(folder: Path, model: Exportable, variant: Variant, reference: Reference) -> dict[str, float]:
     """Each FP16 graph's worst error under true FP16 rounding."""
     frames = hard_frames(model.spec.settings["width"], model.spec.settings["height"])
-    examples = {"real": reference.examples} | {kind: record_examples(model, [frame]) for kind, frame in frames.items()}
+    box = pick_box(frames["black"])
+    examples = {"real": reference.examples} | {
+        kind: record_examples(model, Stretch([frame], box)) for kind, frame in frames.items()
+    }
     errors = {
         name: check_half(
             name, onnx.load(folder / variant.graphs[name]), {kind: each[name] for kind, each in examples.items()}
         )
         for name, graph in model.graphs.items()
-        if not graph.on_host
+        if graph.half
     }
     logger.info(
         "  %-18s finite on real, black, white and noise frames; worst error %.2g", "FP16 rounding", max(errors.values())
