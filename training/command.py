@@ -1,119 +1,101 @@
-"""`edgetrack train`: the edge preset's two stages, the network and then its gate."""
+"""`edgetrack train`: any model and preset, on one or many processes."""
 
 import argparse
-from dataclasses import replace
+import json
+from dataclasses import asdict, fields, replace
 from pathlib import Path
 
 import torch
 
-from footage.coco import read_coco
-from footage.discover import find_clips
-from networks.checkpoint import Description, read_checkpoint, save_checkpoint
-from networks.dsddn.detr import untrained_edge
-from networks.dsddn.loading import SHIPPED, load_dsddn
-from networks.dsddn.model import DSDDN
+from networks.box_loading import FAMILIES
+from networks.checkpoint import WEIGHTS, save_checkpoint
+from runtime.arguments import parse_size
 from runtime.errors import InputError
 from runtime.options import check_number
-from training.dsddn import train_network
-from training.dso import label_clip, make_pairs, train_dso
-from training.feature_cache import cache_clips
+from runtime.outputs import check_outputs
+from training.box import job as box
+from training.dsddn import job as dsddn
+from training.job import Job, Request
+from training.loop import Run, fit
+from training.processes import join_team
+
+FINE_TUNING = 0.3  # of the edge recipes' rates, when they go on from trained weights
+_LEAST = {"steps": 1, "batch": 1, "passes": 1, "seed": 0, "workers": 0, "save_every": 1, "views": 1, "frames": 2}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    stages = parser.add_subparsers(dest="stage", required=True)
-    network = stages.add_parser("network", help="the deformable layers and heads, from stills with masks")
-    add = network.add_argument
-    add(
-        "--coco",
-        type=Path,
-        nargs="+",
-        required=True,
-        metavar="JSON",
-        help="COCO files in which every object has a mask",
-    )
-    add("--partial-coco", type=Path, nargs="+", default=[], metavar="JSON", help="COCO files that leave objects out")
-    add("--views", type=int, default=2, help="clips made of each still; partial ones get half (default: %(default)s)")
-    add(
-        "--cache", type=Path, default=Path("runs/cache"), help="for frozen features, 3 MB a clip (default: %(default)s)"
-    )
-    add("--keep-class-head", action="store_true", help="keep the learned correction to DETR's classes (for large sets)")
-    gate = stages.add_parser("gate", help="the gate and the offset map, from unlabelled video")
-    add = gate.add_argument
-    add("--footage", type=Path, nargs="+", required=True, metavar="PATH", help="videos or folders of frames")
-    add(
-        "--teacher",
-        type=Path,
-        required=True,
-        metavar="BUNDLE",
-        help="the exported network, whose masks are the targets",
-    )
-    add("--checkpoint", type=Path, default=SHIPPED, help="the weights to start from (default: the shipped ones)")
-    add("--frames", type=int, default=90, help="taken from the middle of each clip (default: %(default)s)")
-    for stage, steps, batch in ((network, 5000, 8), (gate, 2000, 16)):
-        add = stage.add_argument
-        add("--out", type=Path, required=True, metavar="FILE.safetensors")
-        add("--steps", type=int, default=steps, help="default: %(default)s")
-        add("--batch", type=int, default=batch, help="default: %(default)s")
-        add("--seed", type=int, default=0)
-        add(
-            "--credit",
-            action="append",
-            default=[],
-            metavar="TEXT",
-            help="the data and its terms, kept with the weights",
-        )
+    add = parser.add_argument
+    add("--model", choices=["dsddn", *FAMILIES], required=True)
+    add("--preset", help="edge (the default) or paper")
+    add("--data", type=Path, nargs="+", action="extend", required=True, metavar="PATH",
+        help="COCO or YouTube-VIS files, or folders in the layout of DAVIS or GOT-10k")  # fmt: skip
+    add("--out", type=Path, required=True, metavar="FILE.safetensors", help="an unfinished run there is resumed")
+    add("--part", default="all", help="dsddn's gate, or the filter or the box head of trdimp's edge preset")
+    start = parser.add_mutually_exclusive_group().add_argument
+    start("--checkpoint", type=Path, metavar="FILE", help="the weights to go on from (default for edge: the shipped)")
+    start("--scratch", action="store_true", help="start from public weights alone, as paper presets do")
+    add("--credit", action="append", default=[], metavar="TEXT", help="the data and its terms, kept with the weights")
+
+    add = parser.add_argument_group("the run (defaults are the preset's recipe)").add_argument
+    add("--steps", type=int)
+    add("--batch", type=int, help="samples in one pass")
+    add("--passes", type=int, help="passes in one step, shared among torchrun's processes")
+    add("--rate-factor", type=float, help=f"times every learning rate (default: 1, or {FINE_TUNING} to fine-tune edge)")
+    add("--seed", type=int, default=0)
+    add("--mixed-precision", action=argparse.BooleanOptionalAction, help="bfloat16 (default: on a GPU that has it)")
+    add("--workers", type=int, default=0, help="processes that prepare batches; worth having with a GPU")
+    add("--save-every", type=int, default=Run.save_every, metavar="STEPS", help="default: %(default)s")
+
+    add = parser.add_argument_group("dsddn").add_argument
+    add("--partial", type=Path, nargs="+", default=[], metavar="PATH", help="data that leaves objects unannotated")
+    add("--size", type=parse_size, metavar="WIDTHxHEIGHT", help="of training views (default: 480x320; paper: 640x360)")
+    add("--views", type=int, default=2, help="edge: clips of each still or 4 frames (default: %(default)s)")
+    add("--cache", type=Path, default=Path("runs/cache"), help="edge: for features, 3 MB a clip (default: %(default)s)")
+    add("--train-classes", action="store_true", help="edge: train the class head even if the classes stay the same")
+    add("--teacher", type=Path, metavar="BUNDLE", help="gate: the exported network, whose masks are the targets")
+    add("--frames", type=int, default=90, help="gate: taken from the middle of each clip (default: %(default)s)")
 
 
-def _save(path: Path, network: DSDDN, description: Description, keep_class_head: bool) -> None:
-    state = {key: value.half() if value.is_floating_point() else value for key, value in network.own_state().items()}
-    if not keep_class_head:  # DETR saw all of COCO. Corrected on a small set, it does worse on new images.
-        state |= {key: torch.zeros_like(value) for key, value in state.items() if key.startswith("class_head.layers.1")}
-    save_checkpoint(path, state, description)
+def _check(arguments: argparse.Namespace) -> None:
+    for name, least in _LEAST.items():
+        if (value := getattr(arguments, name)) is not None:
+            check_number(f"--{name.replace('_', '-')}", value, least, 10**9, whole=True)
+    if arguments.rate_factor is not None:
+        check_number("--rate-factor", arguments.rate_factor, 1e-6, 1e6)
+    if arguments.out.suffix != ".safetensors":
+        raise InputError(f"--out must end in .safetensors, not {arguments.out.name!r}.")
+    check_outputs([arguments.out], [WEIGHTS, *filter(None, [arguments.checkpoint])])
 
 
-def _train_network(arguments: argparse.Namespace) -> None:
-    check_number("--views", arguments.views, 1, whole=True)
-    stills = [(still, arguments.views) for path in arguments.coco for still in read_coco(path)]
-    half_views = max(1, arguments.views // 2)
-    stills += [(still, half_views) for path in arguments.partial_coco for still in read_coco(path, exhaustive=False)]
-    if not stills:
-        raise InputError("These files hold no masks. Training needs COCO's `segmentation` field.")
-    network = untrained_edge()
-    credits = arguments.credit or [path.name for path in arguments.coco + arguments.partial_coco]
-    description = Description("dsddn", network.preset, network.classes, credits)
-    clips = cache_clips(network, stills, arguments.cache, arguments.seed)
-    train_network(
-        network,
-        clips,
-        arguments.steps,
-        arguments.batch,
-        arguments.seed,
-        lambda: _save(arguments.out, network, description, arguments.keep_class_head),
-    )
-
-
-def _train_gate(arguments: argparse.Namespace) -> None:
-    check_number("--frames", arguments.frames, 2, whole=True)
-    network = load_dsddn(None, arguments.checkpoint).network
-    tensors, description = read_checkpoint(arguments.checkpoint)
-    credits = arguments.credit or [f"gate, model-labelled: {path.name}" for path in arguments.footage]
-    description = replace(description, training_data=description.training_data + credits)
-    clips = [clip for path in arguments.footage for clip in find_clips(path)]
-    pairs = [pair for clip in clips for pair in make_pairs(label_clip(arguments.teacher, clip, arguments.frames))]
-
-    def save() -> None:
-        trained = {key: value.half() for key, value in network.dso.state_dict(prefix="dso.").items()}
-        save_checkpoint(arguments.out, tensors | trained, description)
-
-    train_dso(network.dso, pairs, arguments.steps, arguments.batch, arguments.seed, save)
+def _save(path: Path, job: Job) -> None:
+    tensors = {key: value.detach().cpu() for key, value in job.weights().items()}
+    if (job.description.preset or "").startswith("edge"):  # a norm's variances can pass FP16's range, so vectors stay
+        tensors = {key: value.half() if value.ndim > 1 else value for key, value in tensors.items()}
+    save_checkpoint(path, tensors, job.description)
 
 
 def main(arguments: argparse.Namespace) -> None:
-    check_number("--steps", arguments.steps, 1, whole=True)
-    check_number("--batch", arguments.batch, 2, whole=True)
-    check_number("--seed", arguments.seed, 0, whole=True)
-    if arguments.out.suffix != ".safetensors":
-        raise InputError(f"--out must end in .safetensors, not {arguments.out.name!r}.")
-    torch.manual_seed(arguments.seed)
-    (_train_network if arguments.stage == "network" else _train_gate)(arguments)
-    print(f"Wrote {arguments.out}")
+    _check(arguments)
+    request = Request(**{each.name: getattr(arguments, each.name) for each in fields(Request)})
+    with join_team() as team:
+        torch.manual_seed(request.seed)
+        with team.in_turn():
+            job = dsddn.prepare(request, team.device) if request.model == "dsddn" else box.prepare(request)
+        recipe = job.objective.recipe
+        passes = arguments.passes or team.size * -(-recipe.passes // team.size)
+        steps, batch = arguments.steps or recipe.steps, arguments.batch or recipe.batch
+        job.objective.recipe = replace(recipe, steps=steps, batch=batch, passes=passes)
+        fine_tunes = not request.starts_afresh and job.description.preset == "edge" and request.part != "gate"
+        rate_factor = arguments.rate_factor or (FINE_TUNING if fine_tunes else 1.0)
+        mixed = arguments.mixed_precision
+        mixed = team.device != "cpu" and torch.cuda.is_bf16_supported(False) if mixed is None else mixed
+        settings = asdict(request) | {"steps": steps, "batch": batch, "passes": passes, "samples": job.samples}
+        settings = json.loads(
+            json.dumps(settings | {"rate-factor": rate_factor, "mixed-precision": mixed}, default=str)
+        )
+        run = Run(
+            arguments.out, request.seed, team, mixed, arguments.workers, rate_factor, arguments.save_every, settings
+        )
+        fit(job.objective, run, lambda: _save(arguments.out, job))
+        if team.leads:
+            print(f"Wrote {arguments.out}, and its loss curves beside it.")

@@ -1,6 +1,6 @@
 """Trains the gate and the offset map on unlabelled video. The full network's own masks are the targets."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
+from footage.shelf import Shelf
 from networks.dsddn.dso import DSO
 from runtime import resize
 from runtime.bundle import Bundle
@@ -20,8 +21,8 @@ from runtime.errors import InputError
 from runtime.motion import Motion, Thumbnail, halve
 from runtime.sources import Source
 from runtime.tracker import Tracker
-from training.loop import fit
-from training.losses import gate_loss, offset_loss
+from training.dsddn.losses import gate_loss, offset_loss
+from training.recipe import Batch, Objective, Rates, Recipe
 
 LONGEST_GAP = MOVING_CAMERA_RUN
 
@@ -79,23 +80,34 @@ def make_pairs(clip: Sequence[Labelled]) -> list[Pair]:
     return pairs
 
 
-def train_dso(
-    dso: DSO, pairs: Sequence[Pair], steps: int, batch: int, seed: int, save: Callable[[], None]
-) -> list[float]:
-    if not pairs:
-        raise InputError("The teacher tracked no object through two frames of this footage. Give clips that show some.")
-    random = np.random.default_rng(seed)
+class GateObjective(Objective):
+    recipe = Recipe(2000, batch=16)
 
-    def objective() -> dict[str, Tensor]:
-        drawn = [pairs[index] for index in random.integers(len(pairs), size=batch)]
+    def __init__(self, dso: DSO, pairs: Shelf[Pair]) -> None:
+        super().__init__()
+        if not len(pairs):
+            raise InputError(
+                "The teacher tracked no object through two frames of this footage. Give clips that show some."
+            )
+        self.dso, self._pairs = dso, pairs
+
+    def draw(self, rng: np.random.Generator, size: int) -> Batch:
+        drawn = [self._pairs[index] for index in rng.integers(len(self._pairs), size=size)]
+        batch = {
+            name: torch.tensor(np.stack(column)).float() for name, *column in zip(Pair._fields, *drawn, strict=True)
+        }
         # A few clips are soon learned by heart, so each batch is mirrored, recoloured and dimmed at random.
-        axes = [axis for axis in (1, 2) if random.random() < 0.5]
-        reference, current, scores, truth = (
-            torch.from_numpy(np.stack([pair[column] for pair in drawn])).float().flip(axes) for column in range(4)
-        )
-        colours, gain = random.permutation(3), torch.from_numpy(random.uniform(0.6, 1.2, (batch, 1, 1, 1))).float()
-        similarity, offset = dso(reference[..., colours] * gain, current[..., colours] * gain, scores)
-        iou = torch.tensor([pair.iou for pair in drawn])
-        return {"gate": 20 * gate_loss(similarity, iou), "offset": offset_loss(offset, scores, truth)}
+        axes = [axis for axis in (1, 2) if rng.random() < 0.5]
+        colours, gain = rng.permutation(3), torch.from_numpy(rng.uniform(0.6, 1.2, (size, 1, 1, 1))).float()
+        batch |= {name: batch[name][..., colours] * gain for name in ("reference", "current")}
+        return {name: tensor.flip(axes) if tensor.ndim > 1 else tensor for name, tensor in batch.items()}
 
-    return fit([(list(dso.parameters()), 4e-3)], objective, steps, save)
+    def forward(self, batch: Batch) -> dict[str, Tensor]:
+        similarity, offset = self.dso(batch["reference"], batch["current"], batch["score_map"])
+        return {
+            "gate": 20 * gate_loss(similarity, batch["iou"]),
+            "offset": offset_loss(offset, batch["score_map"], batch["true_map"]),
+        }
+
+    def rates(self) -> Rates:
+        return [([self.dso], 4e-3)]

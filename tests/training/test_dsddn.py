@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 import torch
 from pycocotools import mask as coco_mask
+from training.clips import moving_clip
+from training.dso import Labelled, make_pairs, train_dso
 
 from footage.coco import read_coco
 from networks.checkpoint import read_checkpoint
@@ -13,8 +15,6 @@ from runtime import Tracker
 from runtime.motion import Thumbnail
 from tests.support.scenes import street, texture, write_images, write_video
 from training import losses
-from training.clips import moving_clip
-from training.dso import Labelled, make_pairs, train_dso
 
 
 @pytest.fixture(scope="module")

@@ -4,12 +4,13 @@ import torch
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor, nn
 from torch.nn import functional
-from torchvision.ops import generalized_box_iou, sigmoid_focal_loss
+from torchvision.ops import generalized_box_iou, generalized_box_iou_loss, sigmoid_focal_loss
 
 from networks.dsddn.heads import EMBEDDING_WIDTH, MASK_SIDE, resampling_matrix
 
 NO_OBJECT_WEIGHT = 0.1
 FOCAL_WEIGHT = 4.0
+MOST_VECTORS = 16384  # beyond this instances share vectors, so that memory does not grow with the dataset
 _ABSENT = 20.0  # minus this is the logit of a mask outside its window
 
 
@@ -29,8 +30,8 @@ def match(
     """
     cost = dice_loss(masks[:, None], true_masks) - class_scores
     cost += 5 * torch.cdist(boxes, true_boxes, p=1) - 2 * generalized_box_iou(boxes, true_boxes)
-    queries, objects = linear_sum_assignment(cost.numpy())
-    return torch.from_numpy(queries), torch.from_numpy(objects)
+    queries, objects = linear_sum_assignment(cost.nan_to_num().cpu().numpy())
+    return torch.as_tensor(queries, device=cost.device), torch.as_tensor(objects, device=cost.device)
 
 
 def class_loss(logits: Tensor, classes: Tensor) -> Tensor:
@@ -38,6 +39,11 @@ def class_loss(logits: Tensor, classes: Tensor) -> Tensor:
     weights = logits.new_ones(logits.shape[-1])
     weights[-1] = NO_OBJECT_WEIGHT
     return functional.cross_entropy(logits, classes, weights)
+
+
+def box_loss(boxes: Tensor, truth: Tensor) -> Tensor:
+    """Deformable DETR's, on which the paper builds. Boxes are corners, from 0 to 1."""
+    return (5 * (boxes - truth).abs().sum(-1) + 2 * generalized_box_iou_loss(boxes, truth)).mean()
 
 
 def compete(logits: Tensor, windows: Tensor) -> Tensor:
@@ -53,7 +59,7 @@ def compete(logits: Tensor, windows: Tensor) -> Tensor:
     )
     rivals = down @ (logits + _ABSENT) @ across.transpose(-1, -2) - _ABSENT
     # A query is not its own rival, so its place holds the background's logit, zero.
-    return logits - (rivals * (1 - torch.eye(count))[..., None, None]).logsumexp(1)
+    return logits - (rivals * (1 - torch.eye(count, device=logits.device))[..., None, None]).logsumexp(1)
 
 
 def mask_loss(logits: Tensor, truth: Tensor) -> Tensor:
@@ -68,17 +74,16 @@ class TrackLoss(nn.Module):
 
     def __init__(self, instances: int) -> None:
         super().__init__()
-        self.vectors = nn.Parameter(torch.zeros(instances, EMBEDDING_WIDTH))
-        self.seen = torch.zeros(instances, dtype=torch.bool)
+        self.vectors = nn.Parameter(torch.zeros(min(instances, MOST_VECTORS), EMBEDDING_WIDTH))
 
     def forward(self, embeddings: Tensor, instances: Tensor) -> Tensor:
-        # An instance comes up too rarely to learn its vector from noise, so it starts as the first embedding seen.
-        new = ~self.seen[instances]
-        self.vectors.data[instances[new]] = embeddings.detach()[new]
-        self.seen[instances] = True
-        logits = 12 * embeddings @ functional.normalize(self.vectors, eps=0.1).T - 9
-        truth = functional.one_hot(instances, len(self.vectors)).float()
-        return sigmoid_focal_loss(logits, truth, alpha=0.25, gamma=2).sum(1).mean()
+        vectors, own = functional.normalize(self.vectors, eps=0.1), instances % len(self.vectors)
+        truth = functional.one_hot(own, len(vectors)).float()
+        # An instance comes up rarely. Pushed away by all others in between, its vector would be noise by then.
+        cosines = torch.where(
+            truth > 0, (embeddings * vectors[own]).sum(1, keepdim=True), embeddings @ vectors.detach().T
+        )
+        return sigmoid_focal_loss(12 * cosines - 9, truth, alpha=0.25, gamma=2).sum(1).mean()
 
 
 def gate_loss(similarity: Tensor, iou: Tensor, scale: float = 0.02) -> Tensor:

@@ -1,0 +1,1 @@
+"""Training of DSDDN and its gate."""
