@@ -18,7 +18,10 @@ COMMANDS = {
     "build": ("runtime.build_command", None, "build and check a bundle's TensorRT engines on this machine"),
     "run": ("runtime.run_command", None, "track a video, an image folder or a camera"),
     "bench": ("benchmarks.command", None, "time a bundle end to end"),
-    "train": ("training.command", "train", "train DSDDN's edge preset"),
+    "train": ("training.command", "train", "train any model on your own data"),
+    "label": ("training.labelling.command", "label", "label video or stills with masks, by DETR and SAM 2.1"),
+    "eval": ("benchmarks.evaluation.command", "eval", "score a bundle on annotated data, and write a report"),
+    "ablate": ("benchmarks.evaluation.ablations", "eval", "score a bundle with parts of its model switched off"),
     "doctor": ("runtime.doctor_command", None, "show versions, what will be used, and what to fix"),
 }
 

@@ -12,7 +12,8 @@ from pathlib import Path
 from benchmarks.measure import EAGER, Job, Row, measure
 from benchmarks.power import power_mode
 from benchmarks.table import format_table
-from footage.discover import find_clips
+from footage.targets import find_targets
+from runtime.arguments import parse_box
 from runtime.atomic import write_atomically
 from runtime.backends.select import BACKENDS, PRECISIONS, choose_variants
 from runtime.backends.tensorrt import libraries
@@ -30,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("bundle", type=Path)
     add("--source", type=Path, help="a video, or a folder of frames or of clips (default: the sample clip)")
+    add("--box", type=parse_box, metavar="X,Y,W,H", help="a box tracker's target (default: annotated, or picked)")
     add("--frames", type=int, default=100, help="the most frames of each clip (default: %(default)s)")
     add("--json", type=Path, metavar="FILE", help="also write the figures here")
     add("--backend", choices=BACKENDS[1:], help="default: all that can run here")
@@ -85,9 +87,9 @@ def _print_tables(rows: Sequence[Row]) -> None:
 def main(arguments: argparse.Namespace) -> None:
     check_number("--frames", arguments.frames, 1, whole=True)
     bundle, source = Bundle(arguments.bundle), arguments.source or sample_clip()
-    find_clips(source)  # a bad path is refused before anything is timed
+    find_targets(source, bundle.spec, arguments.box)  # a bad path is refused before anything is timed
     check_outputs([arguments.json] if arguments.json else [], [source, arguments.bundle])
-    common = (arguments.bundle, source, arguments.frames, arguments.threads, arguments.checkpoint)
+    common = (arguments.bundle, source, arguments.box, arguments.frames, arguments.threads, arguments.checkpoint)
     rows = [
         _in_new_process(Job(*common, *each)) for each in _configurations(bundle, arguments.backend, arguments.precision)
     ]

@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.power import PowerMeter
-from footage.discover import find_clips
+from footage.targets import find_targets
+from runtime.box.pipeline import BoxPipeline
 from runtime.bundle import Bundle
 from runtime.errors import InputError
 from runtime.hardware import read_text
@@ -28,6 +29,7 @@ _SAME_NETWORK = 0.01
 class Job:
     bundle: Path
     source: Path
+    box: list[float] | None
     frames: int  # of each clip
     threads: int | None
     checkpoint: Path | None
@@ -62,7 +64,8 @@ def _eager_pipeline(job: Job) -> Pipeline:
         torch.set_num_threads(job.threads)
     bundle = Bundle(job.bundle)
     size = (bundle.spec.settings["width"], bundle.spec.settings["height"])
-    model = LOADERS[bundle.spec.model](bundle.preset, job.checkpoint, bundle.spec.classes, size)
+    shape = (None, None) if bundle.spec.follows_box else (bundle.spec.classes, size)
+    model = LOADERS[bundle.spec.model](bundle.preset, job.checkpoint, *shape)
     backend = EagerBackend(model.graphs)
     if any(example_error(backend, bundle.file(bundle.self_check), graph)[0] > _SAME_NETWORK for graph in model.graphs):
         raise InputError("the bundle was exported from other weights; give them with --checkpoint")
@@ -78,7 +81,7 @@ def _peak_memory() -> float | None:
 
 
 def measure(job: Job) -> Row:
-    """Times `update` and the reading of boxes and full-size masks. Decoding is left out."""
+    """Times `update` and the reading of boxes and full-size masks. Decoding and `init` are left out."""
     latencies: list[float] = []
     stages: Counter[str] = Counter()
     reused, plugin = 0, False
@@ -92,9 +95,13 @@ def measure(job: Job) -> Row:
             )
             plugin = stack.enter_context(tracker).info.plugin
         meter = stack.enter_context(PowerMeter())
-        for clip in find_clips(job.source):
+        for clip in find_targets(job.source, spec := Bundle(job.bundle).spec, job.box):
             tracker.reset()
-            for frame, _ in islice(clip.frames(), job.frames):
+            start = clip.starts()[0]
+            for index, (frame, _) in enumerate(islice(clip.source.frames(start), job.frames)):
+                if index == 0 and spec.follows_box:
+                    assert isinstance(tracker, Tracker | BoxPipeline)
+                    tracker.add(frame, clip.box_at(start, frame))
                 started = time.perf_counter()
                 result = tracker.update(frame)
                 updated = time.perf_counter()

@@ -1,0 +1,1 @@
+"""Accuracy on annotated data: metrics, reports, submission files and ablations."""
