@@ -10,6 +10,7 @@ import onnx
 from onnxruntime.quantization import CalibrationMethod, QDQQuantizer, QuantType
 from onnxruntime.quantization.calibrate import TensorsData
 
+from calibration.bias import Means, correct_biases
 from calibration.ranges import Ranges
 from runtime.errors import ExportError
 
@@ -33,11 +34,14 @@ class Int8Plan:
         return [node for layer, nodes in self.layers(model).items() if layer not in float_layers for node in nodes]
 
 
-def _quantizer(model: onnx.ModelProto, nodes: list[onnx.NodeProto], ranges: Ranges, on_cpu: bool) -> QDQQuantizer:
+def _quantizer(
+    model: onnx.ModelProto, nodes: list[onnx.NodeProto], ranges: Ranges, means: Means, on_cpu: bool
+) -> QDQQuantizer:
     if missing := [node.input[0] for node in nodes if node.input[0] not in ranges]:
         raise ExportError(f"The calibration has no range for {missing[0]}. Calibrate anew with --calib.")
     copy = onnx.ModelProto()
     copy.CopyFrom(model)
+    correct_biases(copy, {node.name for node in nodes}, means, 64 if on_cpu else 127)
     extremes = {name: tuple(np.array(each, np.float32) for each in pair) for name, pair in ranges.items()}
     return QDQQuantizer(
         copy,
@@ -65,21 +69,21 @@ def _finish(quantizer: QDQQuantizer) -> onnx.ModelProto:
     return model
 
 
-def for_cpu(model: onnx.ModelProto, nodes: list[onnx.NodeProto], ranges: Ranges) -> onnx.ModelProto:
+def for_cpu(model: onnx.ModelProto, nodes: list[onnx.NodeProto], ranges: Ranges, means: Means) -> onnx.ModelProto:
     """uint8 activations all the way through the residual adds, which ONNX Runtime then fuses into integer kernels."""
     if not nodes:
         return model
     # A tensor that only a ReLU reads takes the ReLU's range, which lets the quantizer clip in the ReLU's place.
     rectified = {node.input[0]: ranges[node.output[0]] for node in nodes if node.op_type == "Relu"}
-    return _finish(_quantizer(model, nodes, ranges | rectified, on_cpu=True))
+    return _finish(_quantizer(model, nodes, ranges | rectified, means, on_cpu=True))
 
 
-def for_tensorrt(model: onnx.ModelProto, nodes: list[onnx.NodeProto], ranges: Ranges) -> onnx.ModelProto:
+def for_tensorrt(model: onnx.ModelProto, nodes: list[onnx.NodeProto], ranges: Ranges, means: Means) -> onnx.ModelProto:
     """Symmetric int8 on each convolution's inputs and each skip branch. Nothing between a convolution and its add."""
     convolutions = [node for node in nodes if node.op_type == "Conv"]
     if not convolutions:
         return model
-    quantizer = _quantizer(model, convolutions, ranges, on_cpu=False)
+    quantizer = _quantizer(model, convolutions, ranges, means, on_cpu=False)
     for node in nodes:
         if node.op_type == "Add":
             quantizer.quantize_activation_tensor(node.input[1])  # torchvision adds the skip branch second

@@ -3,17 +3,18 @@
 import json
 import tempfile
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import numpy as np
 import onnx
 from onnxruntime.quantization import CalibrationDataReader, create_calibrator
 
+from calibration.bias import Means
 from runtime.errors import ExportError, InputError
 from runtime.self_check import Arrays
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 Ranges = dict[str, tuple[float, float]]  # tensor name to its low and high value
 
 
@@ -23,6 +24,7 @@ class GraphCalibration:
     float_layers: list[str]
     sensitivity: dict[str, float]  # the output error of each layer alone in INT8; empty if all fit the budget at once
     error: float  # the output error with every other layer in INT8
+    means: Means = field(default_factory=dict)  # format 1 has none, and so corrects no bias
 
 
 @dataclass(frozen=True)
@@ -51,7 +53,7 @@ class Calibration:
             raise InputError(f"{path} is not a calibration file ({type(error).__name__}: {error}).") from error
 
 
-class _Reader(CalibrationDataReader):
+class SampleReader(CalibrationDataReader):
     def __init__(self, samples: Sequence[Arrays]) -> None:
         self._samples = iter(samples)
 
@@ -72,7 +74,7 @@ def measure_ranges(model: onnx.ModelProto, operators: Sequence[str], samples: Se
         calibrator = create_calibrator(
             Path(folder, "model.onnx"), operators, f"{folder}/probed.onnx", extra_options={"moving_average": True}
         )
-        calibrator.collect_data(_Reader(samples))
+        calibrator.collect_data(SampleReader(samples))
         measured = {name: np.ravel(data.range_value) for name, data in calibrator.compute_data().items()}
     if broken := [name for name, extremes in measured.items() if not np.isfinite(extremes).all()]:
         raise ExportError(f"The network overflows on the calibration footage, first at {broken[0]}. Check the weights.")

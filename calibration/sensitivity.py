@@ -6,6 +6,7 @@ from statistics import fmean
 import onnx
 from tqdm import tqdm
 
+from calibration.bias import measure_means
 from calibration.placement import Int8Plan, for_cpu
 from calibration.ranges import GraphCalibration, measure_ranges
 from runtime.backends.onnx_runtime import OnnxRuntimeBackend
@@ -27,11 +28,12 @@ def calibrate_graph(
     `runnable` replaces any node that ONNX Runtime lacks. `every_layer` measures each even where all fit.
     """
     ranges = measure_ranges(runnable(model), plan.operators, samples)
+    means = measure_means(runnable(model), plan.nodes(model, ()), samples)
     probes = samples[:: max(1, len(samples) // PROBE_SAMPLES)][:PROBE_SAMPLES]
     layers = set(plan.layers(model))
 
     def outputs(float_layers: Collection[str]) -> list[Arrays]:
-        quantized = runnable(for_cpu(model, plan.nodes(model, float_layers), ranges))
+        quantized = runnable(for_cpu(model, plan.nodes(model, float_layers), ranges, means))
         backend = OnnxRuntimeBackend({"probe": quantized.SerializeToString()})
         return [backend.run("probe", inputs) for inputs in probes]
 
@@ -44,7 +46,7 @@ def calibrate_graph(
     probed = sorted(layers) if every_layer or not fits else []
     sensitivity = {layer: error_with(layers - {layer}) for layer in tqdm(probed, "sensitivity", disable=None)}
     if fits:
-        return GraphCalibration(ranges, [], sensitivity, error)
+        return GraphCalibration(ranges, [], sensitivity, error, means)
     worst_first = sorted(sensitivity, key=lambda layer: -sensitivity[layer])
     # Bisect for the fewest float layers that are enough. All of them always are.
     too_few, enough, error = 0, len(layers), 0.0
@@ -54,4 +56,4 @@ def calibrate_graph(
             enough, error = middle, measured
         else:
             too_few = middle
-    return GraphCalibration(ranges, worst_first[:enough], sensitivity, error)
+    return GraphCalibration(ranges, worst_first[:enough], sensitivity, error, means)

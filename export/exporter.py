@@ -84,6 +84,7 @@ def _write_manifest(folder: Path, model: Exportable, variants: Sequence[Variant]
         "weights": model.credits,
         **findings,
         "host_graphs": [name for name, graph in model.graphs.items() if graph.on_host],
+        "float_graphs": [name for name, graph in model.graphs.items() if not graph.half],
         "variants": [asdict(variant) for variant in variants],
         "self_check": SELF_CHECK_FILE,
         "files": {path.name: file_digest(path) for path in sorted(folder.iterdir())},

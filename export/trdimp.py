@@ -17,7 +17,7 @@ from runtime.bundle import ModelSpec
 
 # The trunk's blocks, its stem, and the head's convolutions.
 BACKBONE_INT8 = Int8Plan(
-    ("Conv", "Add", "Relu", "MaxPool"), r"(stages|layer)\.?\d\.\d+|stem|trunk/(?!stages|layer|stem)|head", 0.3
+    ("Conv", "Add", "Relu", "MaxPool"), r"(stages|layer)\.?\d\.\d+|stem|trunk/(?!stages|layer|stem)|head", 0.17
 )
 
 

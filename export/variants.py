@@ -37,10 +37,10 @@ def write_variants(
         if calibration and graph.int8:
             measured = calibration.graphs[name]
             nodes = graph.int8.nodes(fp32[name], measured.float_layers)
-            cpu_int8[name] = to_plain_operators(for_cpu(fp32[name], nodes, measured.ranges))
+            cpu_int8[name] = to_plain_operators(for_cpu(fp32[name], nodes, measured.ranges, measured.means))
             # At batch 1 a GPU gains little from INT8 matrix products, so there only convolutions are quantized.
             if tensorrt and any(node.op_type == "Conv" for node in nodes):
-                gpu_int8[name] = for_tensorrt(fp32[name], nodes, measured.ranges)
+                gpu_int8[name] = for_tensorrt(fp32[name], nodes, measured.ranges, measured.means)
                 lint_for_tensorrt(gpu_int8[name], name)
 
     full, full_plugin = _write(folder, fp32, "fp32")
