@@ -67,6 +67,7 @@ class Bundle:
             self.random_weights = bool(self.manifest["random_weights"])
             self.variants = [Variant(**variant) for variant in self.manifest["variants"]]
             self.host_graphs: list[str] = list(self.manifest["host_graphs"])
+            self.float_graphs: list[str] = list(self.manifest.get("float_graphs", self.host_graphs))
             self.self_check = str(self.manifest["self_check"])
             self.digests: dict[str, str] = dict(self.manifest["files"])
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
@@ -85,3 +86,6 @@ class Bundle:
                 raise BundleError(f"Cannot read {path}: {error.strerror}. {_REMEDY}") from error
             self._verified.add(name)
         return path
+
+    def graph_files(self, variant: Variant) -> dict[str, Path]:
+        return {graph: self.file(name) for graph, name in variant.graphs.items()}

@@ -5,6 +5,7 @@ import importlib
 from collections.abc import Iterator
 from pathlib import Path
 
+from runtime.backends import openvino
 from runtime.backends.select import choose_variants
 from runtime.backends.tensorrt import libraries
 from runtime.backends.tensorrt.engine_cache import EnginePolicy
@@ -60,10 +61,9 @@ def main(arguments: argparse.Namespace) -> None:
     for name, value in (hardware | versions).items():
         print(f"{name:16}{value or 'none'}")
     absence = libraries.absence()
-    print(
-        f"{'backend':16}"
-        + (f"onnxruntime, since {absence}" if absence else f"tensorrt, with engines in {EnginePolicy().folder}")
-    )
+    on_cpu = "openvino for INT8 and otherwise onnxruntime" if openvino.is_preferred() else "onnxruntime"
+    choice = f"{on_cpu}, since {absence}" if absence else f"tensorrt, with engines in {EnginePolicy().folder}"
+    print(f"{'backend':16}{choice}")
 
     if arguments.bundle:
         _report_bundle(arguments.bundle)

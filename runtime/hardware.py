@@ -19,6 +19,10 @@ def read_text(path: Path) -> str:
         return ""
 
 
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
 def jetson_board(root: Path = Path("/")) -> str | None:
     """Such as "NVIDIA Jetson Orin Nano Developer Kit, L4T 36.4.3"; None on any other machine."""
     release = re.search(r"R(\d+).*?REVISION: ([\d.]+)", read_text(root / "etc/nv_tegra_release"))
@@ -40,7 +44,11 @@ def _gpu() -> str | None:
 def describe_hardware() -> dict[str, str | None]:
     cpu_info = read_text(Path("/proc/cpuinfo"))
     model = re.search(r"model name\s*: (.*)", cpu_info)
-    features = [flag for flag in ("avx2", "avx512f", "avx_vnni", "avx512_vnni", "asimddp") if flag in cpu_info.split()]
+    features = [
+        flag
+        for flag in ("avx2", "avx512f", "avx_vnni", "avx512_vnni", "avx512_bf16", "asimddp")
+        if flag in cpu_info.split()
+    ]
     details = ", ".join([f"{os.cpu_count()} cores", *features])
     return {
         "system": f"{platform.system()} {platform.machine()}, Python {platform.python_version()}",

@@ -9,12 +9,12 @@ import onnxruntime
 
 from runtime.backends.protocol import HostTensors
 from runtime.errors import BackendError
+from runtime.hardware import usable_cores
 
 
 def _default_threads() -> int:
     """Zero leaves it to ONNX Runtime, which counts physical cores but ignores a process's CPU affinity."""
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else 0
-    return 0 if allowed == os.cpu_count() else allowed
+    return 0 if usable_cores() == os.cpu_count() else usable_cores()
 
 
 def open_session(model: Path | bytes, threads: int | None = None) -> onnxruntime.InferenceSession:

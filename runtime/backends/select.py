@@ -2,7 +2,9 @@
 
 import logging
 from contextlib import ExitStack
+from dataclasses import replace
 
+from runtime.backends import openvino
 from runtime.backends.onnx_runtime import OnnxRuntimeBackend
 from runtime.backends.protocol import Backend
 from runtime.backends.tensorrt import libraries
@@ -14,22 +16,44 @@ from runtime.options import check_choice
 from runtime.self_check import self_check
 
 logger = logging.getLogger("edgetrack")
-BACKENDS = ("auto", "tensorrt", "onnxruntime")
+BACKENDS = ("auto", "tensorrt", "openvino", "onnxruntime")
 PRECISIONS = ("auto", "int8", "fp16", "fp32")  # fastest first
 
 
+def _on_openvino(variant: Variant, bundle: Bundle) -> Variant:
+    reduced = _bfloat_graphs(variant, bundle)
+    allowed = {name: each + openvino.BFLOAT_ERROR * (name in reduced) for name, each in variant.tolerances.items()}
+    return replace(variant, backend="openvino", tolerances=allowed)
+
+
+def _bfloat_graphs(variant: Variant, bundle: Bundle) -> set[str]:
+    return set(variant.graphs) - set(bundle.float_graphs) if variant.precision == "int8" else set()
+
+
 def choose_variants(bundle: Bundle, backend: str, precision: str) -> list[Variant]:
-    """The variant to use and, after it, the plain-operator one to fall back on if the first needs the plugin."""
+    """The variant to use and, after it, any to fall back on: plain operators for the plugin, or ONNX Runtime."""
     check_choice("backend", backend, BACKENDS)
     check_choice("precision", precision, PRECISIONS)
-    absence = None if backend == "onnxruntime" else libraries.absence()
+    absence = libraries.absence() if backend in ("auto", "tensorrt") else None
     if absence and backend == "tensorrt":
         raise BackendError(
             f'TensorRT cannot run here: {absence}. Use backend="onnxruntime", or run `edgetrack doctor`.'
         )
-    if backend == "auto":
-        backend = "onnxruntime" if absence else "tensorrt"
-        logger.info("Chose %s: %s.", backend, absence or "it is installed, and there is a GPU")
+    if backend == "openvino":
+        if not openvino.is_installed():
+            raise BackendError('OpenVINO is not installed. In edgetrack\'s folder, run: pip install ".[openvino]"')
+        return [_on_openvino(_held(bundle, "onnxruntime", precision)[0], bundle)]
+    if backend != "auto":
+        return _held(bundle, backend, precision)
+    chosen = _held(bundle, "onnxruntime" if absence else "tensorrt", precision)
+    # It is faster only where it may use bfloat16, and it loads more slowly.
+    if absence and chosen[0].precision == "int8" and openvino.is_preferred():
+        chosen.insert(0, _on_openvino(chosen[0], bundle))
+    logger.info("Chose %s: %s.", chosen[0].backend, absence or "it is installed, and there is a GPU")
+    return chosen
+
+
+def _held(bundle: Bundle, backend: str, precision: str) -> list[Variant]:
     held = [each for each in bundle.variants if each.backend == backend and not (each.plugin and libraries.uses_rtx())]
     for wanted in PRECISIONS if precision == "auto" else [precision]:
         if found := [each for each in held if each.precision == wanted]:
@@ -45,8 +69,10 @@ def open_variant(bundle: Bundle, variant: Variant, threads: int | None, policy: 
     backend: Backend
     if variant.backend == "tensorrt":
         backend = TensorRTBackend(bundle, variant, policy, threads)
+    elif variant.backend == "openvino":
+        backend = openvino.OpenVinoBackend(bundle.graph_files(variant), _bfloat_graphs(variant, bundle), threads)
     else:
-        backend = OnnxRuntimeBackend({graph: bundle.file(name) for graph, name in variant.graphs.items()}, threads)
+        backend = OnnxRuntimeBackend(bundle.graph_files(variant), threads)
     with ExitStack() as on_failure:
         on_failure.callback(backend.close)
         self_check(backend, bundle, variant)
@@ -62,5 +88,5 @@ def open_backend(
         try:
             return open_variant(bundle, variant, threads, policy), variant
         except BackendError as error:
-            logger.warning("The plugin engine was refused, so the slower plain-operator one is used: %s", error)
+            logger.warning("%s was refused, so the slower %s is used: %s", variant.name, last.name, error)
     return open_variant(bundle, last, threads, policy), last
