@@ -1,4 +1,4 @@
-"""Finds the clips under a path: a video, a folder of images, or a dataset in any of the usual layouts."""
+"""Finds the clips under a path: a video, a folder of images, a ROS bag, or a dataset in any of the usual layouts."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,13 +6,18 @@ from pathlib import Path
 from footage.annotations import blaming, entries, find_image_root, frame_names
 from runtime.errors import InputError
 from runtime.images import list_images, visible_entries
-from runtime.sources import ImageSequence, Source, VideoFile, open_source
+from runtime.sources.bags import bag_topics, is_bag
+from runtime.sources.files import ImageSequence, VideoFile
+from runtime.sources.opening import open_source
+from runtime.sources.protocol import Source
 
 VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".mkv", ".avi", ".webm", ".mpg", ".mpeg", ".ts", ".mts", ".wmv"}
 
 
 def find_clips(path: Path) -> list[Source]:
     """In a tree such as UAV123, YouTube-VIS or DAVIS, each video is a clip and so is each folder of images."""
+    if is_bag(path):
+        return list(bag_topics(path))
     if path.is_dir():
         if clips := list(_walk(path, set())):
             return clips
@@ -27,7 +32,9 @@ def _walk(folder: Path, visited: set[Path]) -> Iterator[Source]:
     if images := list_images(folder):
         yield ImageSequence(str(folder), images)
     for entry in visible_entries(folder):
-        if entry.is_dir():
+        if is_bag(entry):
+            yield from bag_topics(entry)
+        elif entry.is_dir():
             # DAVIS keeps its masks, which are images too, under Annotations.
             if not entry.name.lower().startswith("annotations") and entry.resolve() not in visited:
                 yield from _walk(entry, visited)

@@ -12,7 +12,8 @@ from footage.tracks import find_tracks
 from runtime.bundle import ModelSpec
 from runtime.errors import InputError
 from runtime.resize import shrink, size_of
-from runtime.sources import ImageSequence, Source
+from runtime.sources.files import ImageSequence
+from runtime.sources.protocol import Source
 
 _PICKING_GRID = 64
 _PICKED_SIDE = 0.15  # of the side of a square with the frame's area

@@ -13,6 +13,11 @@ def as_bgr(frame: object) -> np.ndarray:
     if not isinstance(frame, np.ndarray):
         hint = " OpenCV returns None when a read fails." if frame is None else ""
         raise InputError(f"A frame must be a NumPy array, not {type(frame).__name__}.{hint}")
+    if frame.dtype == np.uint16:
+        raise InputError(
+            "A frame must be uint8, not 16-bit: only you know how many bits the camera fills. "
+            "For 16 of them pass (frame >> 8).astype(np.uint8); for 12, shift by 4."
+        )
     if frame.dtype != np.uint8:
         raise InputError(f"A frame must be uint8 from 0 to 255, not {frame.dtype}. Scale and convert it first.")
     channels = frame.shape[2] if frame.ndim == 3 else 1

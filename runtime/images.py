@@ -32,7 +32,14 @@ def read_image(path: Path) -> np.ndarray:
         content = np.fromfile(path, np.uint8)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
-    image = cv2.imdecode(content, cv2.IMREAD_COLOR) if content.size else None
+    return decode_image(content, str(path))
+
+
+def decode_image(content: np.ndarray, name: str) -> np.ndarray:
+    try:
+        image = cv2.imdecode(content, cv2.IMREAD_COLOR)
+    except cv2.error:  # an empty file, or a picture of over a billion pixels
+        image = None
     if image is None:
-        raise InputError(f"{path} is not an image that OpenCV can decode. Replace or remove it.")
+        raise InputError(f"{name} is not an image that OpenCV can decode. Replace or remove it.")
     return image

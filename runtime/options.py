@@ -4,6 +4,9 @@ import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
 
 from runtime.errors import InputError
 
@@ -15,8 +18,9 @@ def check_choice(name: str, value: object, choices: Collection[str]) -> None:
         raise InputError(f"{name} must be one of {', '.join(choices)}, not {value!r}.")
 
 
-def check_number(name: str, value: object, low: float, high: float = math.inf, whole: bool = False) -> None:
-    if isinstance(value, bool) or not isinstance(value, Integral if whole else Real) or not low <= float(value) <= high:
+def check_number(name: str, value: Any, low: float, high: float = math.inf, whole: bool = False) -> None:
+    is_number = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    if not (is_number and low <= value <= high):
         bounds = f"of {low} or more" if high == math.inf else f"from {low} to {high}"
         raise InputError(f"{name} must be a {'whole ' if whole else ''}number {bounds}, not {value!r}.")
 
@@ -32,14 +36,16 @@ class Options:
     classes: Sequence[str] | None = None
     score_threshold: float = 0.7
     max_instances: int = 10
+    steady: bool = False
     # The rest switch parts of a model off, for `edgetrack ablate`.
     appearance_weight: float | None = None  # siamdual's lambda; None weighs each frame by APCE
     span: int | None = None  # DSDDN's past frames; None follows the motion
     cues: tuple[str, ...] = ("embedding", "overlap", "class")  # what DSDDN's association goes by
 
     def __post_init__(self) -> None:
-        if self.gate not in (True, False):
-            raise InputError(f"gate must be True or False, not {self.gate!r}.")
+        for name in ("gate", "steady"):
+            if not isinstance(value := getattr(self, name), Integral | np.bool_) or value not in (True, False):
+                raise InputError(f"{name} must be True or False, not {value!r}.")
         if self.gate_threshold is not None:
             check_number("gate_threshold", self.gate_threshold, 0, 1)
         if self.max_reuse is not None:

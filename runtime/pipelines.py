@@ -7,8 +7,10 @@ import numpy as np
 
 from runtime.backends.protocol import Backend
 from runtime.box.pipeline import MATCHERS, BoxPipeline
+from runtime.box.steady import SteadyBoxPipeline
 from runtime.bundle import ModelSpec
 from runtime.dsddn.pipeline import DsddnPipeline
+from runtime.dsddn.steady import SteadyDsddnPipeline
 from runtime.errors import BundleError
 from runtime.options import Options
 from runtime.result import Result
@@ -23,12 +25,16 @@ class Pipeline(Protocol):
 
     def reset(self) -> None: ...
 
+    def close(self) -> None: ...
 
-PIPELINES: dict[str, Callable[[ModelSpec, Backend, Options], Pipeline]] = {"dsddn": DsddnPipeline}
-PIPELINES |= dict.fromkeys(MATCHERS, BoxPipeline)
+
+Maker = Callable[[ModelSpec, Backend, Options], Pipeline]
+# Each model's pipeline, and its steady one.
+PIPELINES: dict[str, tuple[Maker, Maker]] = {"dsddn": (DsddnPipeline, SteadyDsddnPipeline)}
+PIPELINES |= dict.fromkeys(MATCHERS, (BoxPipeline, SteadyBoxPipeline))
 
 
 def make_pipeline(spec: ModelSpec, backend: Backend, options: Options) -> Pipeline:
     if spec.model not in PIPELINES:
         raise BundleError(f"This edgetrack runs {', '.join(PIPELINES)}, not {spec.model!r}. Upgrade it.")
-    return PIPELINES[spec.model](spec, backend, options)
+    return PIPELINES[spec.model][bool(options.steady)](spec, backend, options)

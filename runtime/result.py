@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
+
+from runtime.errors import EdgetrackError
 
 
 class Geometry(Protocol):
@@ -22,6 +24,7 @@ class Result:
     ids: np.ndarray  # [N] int64
     scores: np.ndarray  # [N] float32
     labels: list[str]
+    class_ids: np.ndarray  # [N] int64: each label's place in the bundle's classes
     lost: np.ndarray  # [N] bool: a held box, not a measured one
     age: np.ndarray  # [N] int64: frames since the network last saw the object
     reused: bool  # the gate skipped the network
@@ -45,3 +48,12 @@ class Result:
     def masks(self) -> np.ndarray | None:
         """[N, H, W] bool, or None from a tracker that gives only boxes."""
         return self._geometry.masks()
+
+    def to_supervision(self) -> Any:
+        """A `supervision.Detections`. Its `data` holds `class_name`, `lost` and `age`."""
+        try:
+            from supervision import Detections
+        except ImportError as error:
+            raise EdgetrackError(f"to_supervision needs {error.name}. Run: pip install supervision") from error
+        data = {"class_name": np.array(self.labels, str), "lost": self.lost, "age": self.age}
+        return Detections(self.xyxy, self.masks, self.scores, self.class_ids, self.ids, data)

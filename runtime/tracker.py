@@ -17,6 +17,7 @@ from runtime.box.pipeline import BoxPipeline
 from runtime.bundle import Bundle
 from runtime.errors import InputError
 from runtime.frames import as_bgr
+from runtime.hardware import usable_cores
 from runtime.options import Options, check_number
 from runtime.pipelines import Pipeline, make_pipeline
 from runtime.result import Result
@@ -42,16 +43,17 @@ class Tracker:
 
     Args:
         bundle: a folder written by `edgetrack export`.
-        backend: "auto", "tensorrt" or "onnxruntime". A named one that cannot run is an error.
+        backend: "auto", "tensorrt", "openvino" or "onnxruntime". A named one that cannot run is an error.
         precision: "auto", "int8", "fp16" or "fp32". "auto" is the fastest that the bundle holds.
         gate: whether to skip the network on frames that barely changed.
-        threads: CPU threads for the network; None uses every core.
+        threads: CPU threads for the network; None uses every core, or with `steady` all but one.
         classes: DSDDN's names to report; None reports all.
         score_threshold: DSDDN reports no object below this score. A new one needs its square root.
         max_instances: the most objects that DSDDN reports in one frame, up to 100.
         max_reuse: the most reused frames in a row. None is the model's own default, here and in the next.
         gate_threshold: a frame is reused if the gate's score is above this. Lower is faster; 1 never reuses.
         reuse: how DSDDN's masks reach a reused frame: "flow", or the paper's "hybrid", "offset" or "copy".
+        steady: run the network in a worker, and answer every frame at once from its latest result.
         cache_dir: where TensorRT engines are kept; None is the user's cache folder.
         build: False refuses to build a missing TensorRT engine, which takes minutes.
     """
@@ -70,12 +72,15 @@ class Tracker:
         max_reuse: int | None = None,
         gate_threshold: float | None = None,
         reuse: str = Options.reuse,
+        steady: bool = False,
         cache_dir: str | Path | None = None,
         build: bool = True,
     ) -> None:
-        options = Options(gate, gate_threshold, max_reuse, reuse, classes, score_threshold, max_instances)
+        options = Options(gate, gate_threshold, max_reuse, reuse, classes, score_threshold, max_instances, steady)
         if threads is not None:
             check_number("threads", threads, 1, 1024, whole=True)
+        elif steady:
+            threads = max(1, usable_cores() - 1)
         opened = Bundle(bundle)
         options.wanted(opened.spec.classes)  # a misspelt class is refused before any engine is built
         if opened.random_weights:
@@ -84,6 +89,7 @@ class Tracker:
             self._backend, variant = open_backend(opened, backend, precision, threads, EnginePolicy(cache_dir, build))
             on_failure.callback(self._backend.close)
             self._pipeline: Pipeline | None = make_pipeline(opened.spec, self._backend, options)
+            on_failure.callback(self._pipeline.close)
             self._pipeline.warm_up()
             on_failure.pop_all()
         self._lock = threading.Lock()
@@ -133,6 +139,7 @@ class Tracker:
     def close(self) -> None:
         with self._lock:
             if self._pipeline is not None:
+                self._pipeline.close()
                 self._pipeline = None
                 self._backend.close()
 

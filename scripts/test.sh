@@ -14,7 +14,7 @@ install_apart() {
     mv "$folder.partial" "$folder"
 }
 oldest_numpy=$(python -c 'import sys; print("numpy<2" if sys.version_info < (3, 13) else "numpy")')
-install_apart jetpack-6 "onnxruntime==1.23.*" "$oldest_numpy" "opencv-python-headless<4.12" tqdm ijson
+install_apart jetpack-6 "onnxruntime==1.23.*" "$oldest_numpy" "opencv-python-headless<4.12" tqdm ijson av
 # The tools that the metrics are checked against. They ask for OpenCV's desktop build, which clashes with ours.
 install_apart references --no-deps trackeval==1.3.0 got10k==0.1.3 scikit-image lazy-loader shapely six tabulate wget
 if [ "$(uname -sm)" = "Linux x86_64" ]; then
@@ -22,7 +22,14 @@ if [ "$(uname -sm)" = "Linux x86_64" ]; then
     install_apart tensorrt-11 tensorrt-lean-cu13==11.4.0.106
 fi
 
+# A real RTSP server and a virtual display. Where they cannot be installed, their tests skip.
+system=(python3-gi gir1.2-gst-rtsp-server-1.0 gstreamer1.0-plugins-{base,good,ugly} xvfb)
+if [ "$(id -u)" = 0 ] && command -v apt-get >/dev/null && ! dpkg --status "${system[@]}" &>/dev/null; then
+    apt-get update -qq
+    DEBIAN_FRONTEND=noninteractive apt-get install -qq --yes --no-install-recommends "${system[@]}" >/dev/null
+fi
+
 ruff check .
 ruff format --check .
 mypy
-pytest "$@"
+pytest --numprocesses 2 --dist worksteal "$@"

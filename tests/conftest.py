@@ -1,19 +1,36 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
 import edgetrack
 from runtime.backends.tensorrt import libraries
-from tests.support.scenes import ROOT
+from tests.support.scenes import ROOT, SHARED
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
+
+
+def lacking(name):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed; see scripts/test.sh")
+
+
+@pytest.fixture
+def needs_system():
+    """Skips the test unless a command of the system's succeeds."""
+
+    def check(*command):
+        if not shutil.which(command[0]) or subprocess.run(command, capture_output=True).returncode:
+            lacking(f"What `{' '.join(command)}` needs")
+
+    return check
 
 
 @pytest.fixture(autouse=True)
@@ -27,19 +44,55 @@ def gpu_only_where_asked(request, monkeypatch):
 
 
 @pytest.fixture(scope="session")
-def default_export(tmp_path_factory):
-    """The README's export, run once as a newcomer would run it."""
-    folder = tmp_path_factory.mktemp("export")
-    command = [sys.executable, ROOT / "export/to_trt.py", "--model", "dsddn", "--int8"]
-    environment = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
-    child = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
-    assert child.returncode == 0, child.stderr
-    return SimpleNamespace(bundle=folder / "bundles/dsddn", output=child.stdout + child.stderr)
+def made_once(tmp_path_factory):
+    """Runs a command in a folder of its own, unless some worker already has. Returns the folder and the output."""
+    base = tmp_path_factory.getbasetemp()
+    base = base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+    def make(name, *arguments):
+        with FileLock(base / f"{name}.lock"):
+            if not (log := base / f"{name}.log").exists():
+                (base / name).mkdir(exist_ok=True)
+                environment = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+                child = subprocess.run(
+                    [sys.executable, *arguments], cwd=base / name, env=environment, capture_output=True, text=True
+                )
+                assert child.returncode == 0, child.stderr
+                log.write_text(child.stdout + child.stderr)
+        return base / name, log.read_text()
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def exported(made_once):
+    """The README's export of a model, as a newcomer would run it."""
+
+    def export(model):
+        folder, output = made_once(model, ROOT / "export/to_trt.py", "--model", model, "--int8")
+        return SimpleNamespace(bundle=folder / "bundles" / model, output=output)
+
+    return export
+
+
+@pytest.fixture(scope="session")
+def shared_set(made_once):
+    return lambda name: made_once(name, SHARED / "data/unpack.py", ".", name)[0] / name
+
+
+@pytest.fixture(scope="session")
+def default_export(exported):
+    return exported("dsddn")
 
 
 @pytest.fixture(scope="session")
 def bundle(default_export):
     return default_export.bundle
+
+
+@pytest.fixture(scope="session")
+def box_bundle(exported):
+    return exported("trdimp").bundle
 
 
 @pytest.fixture
@@ -76,9 +129,7 @@ def side_install():
     def find(name):
         folder = Path(sys.prefix, "side", name)
         if not folder.is_dir():
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(
-                f"{name} is not installed; scripts/test.sh does that"
-            )
+            lacking(name)
         return folder
 
     return find

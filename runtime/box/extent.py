@@ -33,3 +33,7 @@ def trackable(size: np.ndarray) -> np.ndarray:
 
 def bounded(centre: np.ndarray, size: np.ndarray, frame_size: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.minimum(np.maximum(centre, 0), frame_size), trackable(np.minimum(size, frame_size))
+
+
+def corners_in(centre: np.ndarray, size: np.ndarray, frame_size: np.ndarray) -> np.ndarray:
+    return np.concatenate([np.maximum(centre - size / 2, 0), np.minimum(centre + size / 2, frame_size)])

@@ -10,6 +10,7 @@ TARGET_SIDE = 28  # pixels, of a square with the target's area
 CROP_SIDE = 72
 LONGEST_SIDE = 48
 FLAT_BELOW = 3.0  # a patch with less deviation matches anything
+FOLLOW_ABOVE = 0.6  # a patch less alike than this does not say where the target went
 
 
 def _grey(frame: np.ndarray, window: Window) -> np.ndarray:

@@ -21,6 +21,15 @@ MOST_TARGETS = 100
 
 
 @dataclass(frozen=True)
+class Row:
+    id: int
+    corners: np.ndarray
+    score: float
+    lost: bool
+    age: int
+
+
+@dataclass(frozen=True)
 class BoxGeometry:
     corners: np.ndarray
 
@@ -42,6 +51,9 @@ class BoxPipeline:
         for target_id in list(self._targets):
             self.remove(target_id)
         self._last_id = 0
+
+    def close(self) -> None:
+        pass
 
     def warm_up(self) -> None:
         noise = np.random.default_rng(0).integers(0, 256, (96, 96, 3), np.uint8)
@@ -69,17 +81,33 @@ class BoxPipeline:
         self._spare.append(self._targets.pop(target_id).matcher)
 
     def update(self, frame: np.ndarray, must_compute: bool = False) -> Result:
+        self._check_started()
+        stopwatch = Stopwatch()
+        reused = self._advance(frame, must_compute, stopwatch)
+        return self._result(list(map(self._row, self._targets)), reused, stopwatch)
+
+    def _check_started(self) -> None:
         if not self._last_id:
             raise InputError(f"{self._spec.model} follows a box that you give. Call init(frame, (x, y, w, h)) first.")
-        stopwatch, targets = Stopwatch(), self._targets.values()
-        reused = [target.update(frame, must_compute, stopwatch) for target in targets]
+
+    def _advance(self, frame: np.ndarray, must_compute: bool, stopwatch: Stopwatch) -> bool:
+        """Returns whether the network was skipped for every target."""
+        reused = [target.update(frame, must_compute, stopwatch) for target in self._targets.values()]
+        return bool(reused) and all(reused)
+
+    def _row(self, target_id: int) -> Row:
+        target = self._targets[target_id]
+        return Row(target_id, target.corners(), target.score, target.lost, target.age)
+
+    def _result(self, rows: list[Row], reused: bool, stopwatch: Stopwatch) -> Result:
         return Result(
-            ids=np.array(list(self._targets), np.int64),
-            scores=np.array([target.score for target in targets], np.float32),
-            labels=self._spec.classes * len(targets),
-            lost=np.array([target.lost for target in targets], bool),
-            age=np.array([target.age for target in targets], np.int64),
-            reused=bool(reused) and all(reused),
+            ids=np.array([row.id for row in rows], np.int64),
+            scores=np.array([row.score for row in rows], np.float32),
+            labels=self._spec.classes * len(rows),
+            class_ids=np.zeros(len(rows), np.int64),
+            lost=np.array([row.lost for row in rows], bool),
+            age=np.array([row.age for row in rows], np.int64),
+            reused=reused,
             timings=stopwatch.milliseconds,
-            _geometry=BoxGeometry(np.array([target.corners() for target in targets], np.float32).reshape(-1, 4)),
+            _geometry=BoxGeometry(np.array([row.corners for row in rows], np.float32).reshape(-1, 4)),
         )

@@ -14,6 +14,7 @@ from runtime.box.peaks import Peak, choose_peak
 DOUBT, CONFIDENT = 0.25, 0.7
 COLOUR = 0.0
 SC = 0.5
+PULL = 0
 SF = 1.0
 BLANK_BELOW = 1.0  # deviation of the pixels
 
@@ -50,7 +51,9 @@ def sight(
     peak = choose_peak(response, size * window.zoom, 0 if roaming else matcher.thresholds.window)
     box, confidence = window.box(place + peak.offset / window.zoom, size * response.growth), 1.0
     if not roaming:
+        rough = box
         box, confidence = matcher.refine(box)
+        box[:2] += PULL * (rough[:2] + rough[2:] / 2 - box[:2] - box[2:] / 2)
     if not math.isfinite(box.sum() + confidence + peak.score):
         return None
     return Sighting(

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from runtime.box.extent import bounded, trackable
-from runtime.box.follower import Follower
+from runtime.box.extent import bounded, corners_in, trackable
+from runtime.box.follower import FOLLOW_ABOVE, Follower
 from runtime.box.matcher import Matcher
 from runtime.box.palette import Palette
 from runtime.box.search import Search
@@ -14,11 +14,13 @@ from runtime.box.trust import Trust
 from runtime.options import Options
 from runtime.timing import Stopwatch
 
-GATE_THRESHOLD, MAX_REUSE = 0.85, 6
-FOLLOW_ABOVE = 0.6  # a patch this alike still says where to centre the network's crop
+GATE_THRESHOLD, MAX_REUSE = 0.8, 8
 MOMENTUM = 0.4
 SIZE_RATE, LARGEST_GROWTH = 0.6, 1.3  # in one frame
 STALE = 10
+FIRST_RUN, SHORTEST_RUN, RUN_GAIN = 3, 1, 2
+DRIFTED = 0.17
+GROW = 1
 JUMP = 0.8
 EP = 1.5
 NEAR = 1.0  # target sides
@@ -39,7 +41,7 @@ class Target:
         self._search: Search | None = None
         self._lead = self._centre, self._size  # the last candidate for a lost target
         self._follower, self._sure = Follower(frame, centre, self._size), True
-        self.score, self.age = 1.0, 0
+        self.score, self.age, self._run = 1.0, 0, min(FIRST_RUN, self._max_reuse)
         window = matcher.window(centre, self._size)
         self._palette = Palette(window.cut(frame), window.box(centre, self._size))
         matcher.start(frame, centre, self._size)
@@ -49,8 +51,7 @@ class Target:
         return self._search is not None
 
     def corners(self) -> np.ndarray:
-        half = self._share * self._size / 2
-        return np.concatenate([np.maximum(self._centre - half, 0), np.minimum(self._centre + half, self._frame_size)])
+        return corners_in(self._centre, self._share * self._size, self._frame_size)
 
     def update(self, frame: np.ndarray, must_compute: bool, stopwatch: Stopwatch) -> bool:
         """Returns whether the network was skipped."""
@@ -62,7 +63,7 @@ class Target:
             expected = self._centre + self._velocity
             place, likeness = self._follower.find(frame, expected)
             stopwatch.lap("gate")
-            if likeness > self._threshold and self._sure and not must_compute and self.age <= self._max_reuse:
+            if likeness > self._threshold and self._sure and not must_compute and self.age <= self._run:
                 self._move(place, self._size)
                 return True
             self._track(frame, place if likeness > FOLLOW_ABOVE else expected, stopwatch)
@@ -96,14 +97,25 @@ class Target:
         ):
             self._lose()
             return
+        self._pace(expected, sighting)
         self._accept(frame, sighting, self._size)
         if not sighting.peak.contested:
             self.matcher.learn(sighting.box, sighting.peak.distracted)
             self._palette.learn(sighting.image, sighting.box)
         stopwatch.lap("learn")
 
+    def _pace(self, expected: np.ndarray, sighting: Sighting) -> None:
+        """Runs of reused frames grow while the network agrees with them. A patch can stick to the background."""
+        edges = np.abs(sighting.centre - expected) + np.abs(sighting.size - self._size) / 2
+        drift = float((edges / self._size).max())
+        if drift > DRIFTED:
+            self._run = min(self._run, max(SHORTEST_RUN, int((self.age - 1) * DRIFTED / drift)))
+        elif self.age > self._run:
+            self._run = min(self._max_reuse, self._run + RUN_GAIN)
+
     def _accept(self, frame: np.ndarray, sighting: Sighting, expected_size: np.ndarray) -> None:
         growth = np.clip(sighting.size / expected_size, 1 / LARGEST_GROWTH, LARGEST_GROWTH)
+        growth = np.where(growth > 1, growth**GROW, growth)
         self._move(
             sighting.centre,
             expected_size

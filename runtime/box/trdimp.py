@@ -11,7 +11,7 @@ STRIDE, TAPS = 16, 16
 # Intervals count the frames that the network saw and was sure of.
 MEMORY_INTERVAL, FIT_INTERVAL = 5, 2
 FIRST_STEPS, LATER_STEPS = 10, 1
-LEARNING_RATE = 0.03  # a new sample's share; twice this beside a distractor
+LEARNING_RATE = 0.018  # a new sample's share; twice this beside a distractor
 FIRST_FRAME_SHARE = 0.25  # the least
 
 
@@ -69,7 +69,7 @@ class TrSiamMatcher(Matcher):
 
 
 class TrDiMPMatcher(TrSiamMatcher):
-    thresholds = Thresholds(keep=0.25, regain=0.3, usual=0.5, window=0.3)
+    thresholds = Thresholds(keep=0.25, regain=0.3, usual=0.5, window=0.5)
 
     def start(self, frame: np.ndarray, centre: np.ndarray, size: np.ndarray) -> None:
         views, slots = self._settings["views"], self._settings["samples"]

@@ -1,5 +1,7 @@
 """A frame's way through DSDDN: the sampler, then for a computed frame the detector and the associator."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from runtime.backends.protocol import Backend
@@ -18,7 +20,17 @@ from runtime.result import Result
 from runtime.timing import Stopwatch
 
 
+class Row(NamedTuple):
+    """An object as of the key frame."""
+
+    id: int
+    score: float
+    class_id: int
+
+
 class DsddnPipeline:
+    _rows: list[Row]
+
     def __init__(self, spec: ModelSpec, backend: Backend, options: Options) -> None:
         self._backend, self._options, self._classes = backend, options, spec.classes
         self._size = (spec.settings["width"], spec.settings["height"])
@@ -28,13 +40,12 @@ class DsddnPipeline:
 
     def reset(self) -> None:
         self._associator = Associator(self._options.cues)
+        self._visible: list[Track] = []  # in the order of the sampler's planes
         self._frame_index = 0
         self._start_stream(self._size)
 
-    def _start_stream(self, frame_size: Size) -> None:
-        self._frame_size = frame_size
-        self._sampler = Sampler(self._backend, self._options, self._canvas)
-        self._visible: list[Track] = []  # in the order of the sampler's planes
+    def close(self) -> None:
+        pass
 
     def warm_up(self) -> None:
         ramp = np.indices((self._size[1], self._size[0], 3)).sum(0).astype(np.uint8)
@@ -43,44 +54,61 @@ class DsddnPipeline:
 
     def update(self, frame: np.ndarray, must_compute: bool = False) -> Result:
         stopwatch = Stopwatch()
+        thumbnail = self._take_in(frame, stopwatch)
+        verdict = self._sampler.judge(thumbnail, must_compute)
+        stopwatch.lap("gate")
+        objects = verdict.planes
+        if not verdict.reuse:
+            image, span = fit(frame, self._size), self._span(self._sampler, thumbnail)
+            stopwatch.lap("resize")
+            self._rows, found = self._compute(image, span, verdict, self._frame_index, stopwatch)
+            objects = self._sampler.set_key(thumbnail, found)
+            stopwatch.lap("associate")
+        return self._result(objects, verdict.reuse, stopwatch)
+
+    def _start_stream(self, frame_size: Size) -> None:
+        self._frame_size = frame_size
+        self._sampler = Sampler(self._backend, self._options, self._canvas)
+        self._rows = []
+
+    def _take_in(self, frame: np.ndarray, stopwatch: Stopwatch) -> Thumbnail:
         if size_of(frame) != self._frame_size:
             self._start_stream(size_of(frame))
         self._frame_index += 1
         thumbnail = Thumbnail(fit(frame, self._canvas))
         stopwatch.lap("resize")
-        verdict = self._sampler.judge(thumbnail, must_compute)
-        stopwatch.lap("gate")
-        objects = verdict.planes if verdict.reuse else self._compute(frame, thumbnail, verdict, stopwatch)
-        in_sight = [row for row, plane in enumerate(objects) if plane.max() > planes.EDGE]
-        tracks = [self._visible[row] for row in in_sight]
-        return Result(
-            ids=np.array([track.id for track in tracks], np.int64),
-            scores=np.array([track.score for track in tracks], np.float32),
-            labels=[self._classes[track.votes.argmax()] for track in tracks],
-            lost=np.zeros(len(tracks), bool),
-            age=np.full(len(tracks), self._sampler.run, np.int64),
-            reused=verdict.reuse,
-            timings=stopwatch.milliseconds,
-            _geometry=PlaneGeometry([objects[row] for row in in_sight], self._frame_size),
-        )
+        return thumbnail
+
+    def _span(self, sampler: Sampler, thumbnail: Thumbnail) -> int:
+        return span_for(sampler.similarity(thumbnail)) if self._options.span is None else self._options.span
 
     def _compute(
-        self, frame: np.ndarray, thumbnail: Thumbnail, verdict: Verdict, stopwatch: Stopwatch
-    ) -> list[np.ndarray]:
+        self, image: np.ndarray, span: int, verdict: Verdict, frame_index: int, stopwatch: Stopwatch
+    ) -> tuple[list[Row], list[np.ndarray]]:
         if verdict.cut:
             self._detector.memory.clear()
             self._associator.forget_places()
         for track, plane in zip(self._visible, verdict.planes, strict=False):
             if (expected := Outline(plane)).area:
                 track.outline = expected
-        span = span_for(self._sampler.similarity(thumbnail)) if self._options.span is None else self._options.span
-        stopwatch.lap("gate")
-        image = fit(frame, self._size)
-        stopwatch.lap("resize")
         detections = self._detector.detect(image, span, self._associator.expected_boxes(), stopwatch)
-        detections = part_groups(detections, self._visible, self._frame_index)
-        pairs = self._associator.assign(detections, self._frame_index, self._options.max_instances)
+        detections = part_groups(detections, self._visible, frame_index)
+        pairs = self._associator.assign(detections, frame_index, self._options.max_instances)
         self._visible = [track for track, _ in pairs]
-        objects = self._sampler.set_key(thumbnail, [detection.plane for _, detection in pairs])
-        stopwatch.lap("associate")
-        return objects
+        rows = [Row(track.id, track.score, int(track.votes.argmax())) for track in self._visible]
+        return rows, [detection.plane for _, detection in pairs]
+
+    def _result(self, objects: list[np.ndarray], reused: bool, stopwatch: Stopwatch) -> Result:
+        in_sight = [index for index, plane in enumerate(objects) if plane.max() > planes.EDGE]
+        rows = [self._rows[index] for index in in_sight]
+        return Result(
+            ids=np.array([row.id for row in rows], np.int64),
+            scores=np.array([row.score for row in rows], np.float32),
+            labels=[self._classes[row.class_id] for row in rows],
+            class_ids=np.array([row.class_id for row in rows], np.int64),
+            lost=np.zeros(len(rows), bool),
+            age=np.full(len(rows), self._sampler.run, np.int64),
+            reused=reused,
+            timings=stopwatch.milliseconds,
+            _geometry=PlaneGeometry([objects[index] for index in in_sight], self._frame_size),
+        )

@@ -68,7 +68,7 @@ class Sampler:
     def judge(self, current: Thumbnail, must_compute: bool) -> Verdict:
         if self._key is None:
             return Verdict(False, [], cut=True)
-        allowed = self._options.gate and self._threshold < 1 and not must_compute and self.run < self._max_reuse
+        allowed = self._may_reuse() and not must_compute
         if self._moved_at is None and scene_change.is_still(self._key.small, current.small):
             verdict = Verdict(allowed, self._reported)
         else:
@@ -76,6 +76,23 @@ class Sampler:
             verdict = self._judge_motion(self._key, current, allowed, self.run - self._moved_at)
         self.run += verdict.reuse
         return verdict
+
+    def follow(self, current: Thumbnail) -> Verdict:
+        """For a caller that cannot wait for the network: the planes are fit to report, whatever the verdict."""
+        verdict = self.judge(current, must_compute=True)
+        still = self._moved_at is None and not verdict.cut
+        objects = verdict.planes if still or verdict.cut else self._refine(verdict.planes, current)
+        reuse, self.run = still and self._may_reuse(), self.run + 1
+        return Verdict(reuse, objects, verdict.cut)
+
+    def catch_up(self, motion: Motion, frames: int, current: Thumbnail) -> None:
+        """For a key that comes `frames` late. `motion` leads from it to the frame before `current`."""
+        self.run = frames
+        if self._key and not scene_change.is_still(self._key.small, current.small):
+            self._motion, self._moved_at = motion, 0
+
+    def _may_reuse(self) -> bool:
+        return self._options.gate and self._threshold < 1 and self.run < self._max_reuse
 
     def _judge_motion(self, key: Thumbnail, current: Thumbnail, allowed: bool, run: int) -> Verdict:
         matched = halve(self._motion.advance(current))

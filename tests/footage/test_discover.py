@@ -6,6 +6,7 @@ import pytest
 
 from calibration.samples import choose_stretches
 from footage.discover import find_clips
+from footage.targets import Clip
 from runtime import InputError
 from tests.support.scenes import texture, write_images, write_video
 
@@ -60,7 +61,8 @@ def test_a_broken_frame_is_named(tmp_path):
 def test_samples_cover_every_clip_from_start_to_end(tmp_path):
     write_video(tmp_path / "a.avi", FRAMES)
     write_images(tmp_path / "b", [frame[:30] for frame in FRAMES])
-    frames = [frame for stretch in choose_stretches(find_clips(tmp_path), 10, 2, 1, phase=0) for frame in stretch]
+    stretches = choose_stretches(list(map(Clip, find_clips(tmp_path))), 10, 2, 1, phase=0)
+    frames = [frame for stretch in stretches for frame in stretch.frames]
     for height in (40, 30):
         levels = [frame.mean() for frame in frames if len(frame) == height]
         assert max(levels) - min(levels) > 70

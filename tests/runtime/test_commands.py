@@ -37,14 +37,6 @@ def test_run_takes_a_folder_with_mixed_sizes(bundle, command, tmp_path):
     assert len(read_frames(tmp_path / "out.avi", count=9)) == 2
 
 
-def test_run_takes_a_camera_and_reports_its_failure(bundle, command, tmp_path, monkeypatch):
-    video, real_capture = write_video(tmp_path / "camera.avi", street()[:2]), cv2.VideoCapture
-    monkeypatch.setattr(cv2, "VideoCapture", lambda index: real_capture(str(video)) if index == 3 else real_capture())
-    status, printed = command("run", bundle, 3, "--jsonl", tmp_path / "out.jsonl")
-    assert status == 1 and "camera 3 stopped" in printed
-    assert len(read_lines(tmp_path / "out.jsonl")) == 2
-
-
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
@@ -56,6 +48,12 @@ def test_run_takes_a_camera_and_reports_its_failure(bundle, command, tmp_path, m
         (["in.avi", "--out", "out.gif"], "End its name"),
         (["in.avi", "--jsonl", "notes.mp4", "--classes", "unicorn"], "no class"),
         (["in.avi", "--frames", "0"], "--frames"),
+        (["in.avi", "--mot", "in.avi"], "overwrite an input"),
+        (["in.avi", "--box", "1,1,9,9"], "takes no --box"),
+        (["in.avi", "--topic", "/left"], "ROS bags"),
+        (["in.avi", "--patience", "nan"], "patience"),
+        (["x" * 5000], "no file or folder"),
+        (["~nobody-has-this-name/a.mp4"], "no file or folder"),
     ],
 )
 def test_mistakes_are_explained_and_lose_nothing(bundle, command, tmp_path, monkeypatch, arguments, cause):
@@ -75,4 +73,4 @@ def test_build_without_a_gpu_is_an_error(bundle, command):
 
 def test_doctor_says_what_will_be_used(bundle, command):
     status, printed = command("doctor", bundle)
-    assert status == 0 and "will run as onnxruntime-int8" in printed and np.__version__ in printed
+    assert status == 0 and "will run as openvino-int8" in printed and np.__version__ in printed

@@ -145,7 +145,7 @@ def test_a_bad_plugin_engine_falls_back_to_plain_operators_with_a_warning(world,
     setattr(world, fault, lambda file: ".plugin." in file)
     with Tracker(small_bundle) as tracker:
         assert (tracker.info.backend, tracker.info.plugin) == ("tensorrt", False)
-    assert "plugin engine was refused" in caplog.text and "temporal" in caplog.text
+    assert "-plugin was refused" in caplog.text and "temporal" in caplog.text
 
 
 @pytest.mark.parametrize("precision", ["auto", "fp32"])

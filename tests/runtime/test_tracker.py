@@ -26,8 +26,8 @@ def tracker(shared_tracker):
 
 def test_the_defaults_are_int8_with_the_gate_on(bundle, caplog):
     with caplog.at_level("INFO", "edgetrack"), Tracker(bundle) as tracker:
-        assert (tracker.info.backend, tracker.info.precision, tracker.info.gate) == ("onnxruntime", "int8", True)
-    assert "onnxruntime-int8" in caplog.text
+        assert (tracker.info.backend, tracker.info.precision, tracker.info.gate) == ("openvino", "int8", True)
+    assert "openvino-int8" in caplog.text
     tracker.close()
     with pytest.raises(InputError, match="closed"):
         tracker.update(street()[0])
@@ -123,7 +123,7 @@ def test_a_cpu_that_computes_wrongly_is_refused(bundle_copy):
         variant["tolerances"]["backbone"] = 0.001  # less than INT8's real error
     bundle_copy.replace("manifest.json", bundle_copy.manifest)
     with pytest.raises(BackendError, match="graph 'backbone' wrongly"):
-        Tracker(bundle_copy.path)
+        Tracker(bundle_copy.path, backend="onnxruntime")
 
 
 TRACK_AT_1080P = """
@@ -156,7 +156,7 @@ def track_in_child(flags, path, *arguments):
 def test_tracking_at_1080p_is_light(bundle):
     report = track_in_child([], [ROOT], bundle, sample_clip())
     assert report["peak"] < 600e6
-    assert not {"torch", "onnx", "scipy", "networks", "export", "calibration", "plugins"} & set(report["modules"])
+    assert not {"torch", "onnx", "scipy", "networks", "export", "calibration", "plugins", "openvino_telemetry"} & set(report["modules"])
 
 
 def test_every_plain_graph_loads_and_tracks_on_jetpack_6s_versions(bundle, side_install):

@@ -1,6 +1,7 @@
 """Where the shared data is, and small videos made from real frames."""
 
 import functools
+import time
 from itertools import islice
 from pathlib import Path
 
@@ -9,7 +10,7 @@ import numpy as np
 import pytest
 
 from runtime.sample import sample_clip
-from runtime.sources import open_source
+from runtime.sources.opening import open_source
 
 ROOT = Path(__file__).resolve().parents[2]
 SHARED = ROOT.parent / "shared"
@@ -50,3 +51,10 @@ def write_images(folder, frames, name="{}.jpg"):
 
 def mask_iou(first, second):
     return np.count_nonzero(first & second) / max(1, np.count_nonzero(first | second))
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)

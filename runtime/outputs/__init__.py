@@ -1,0 +1,1 @@
+"""What `edgetrack run` makes of results: text files, annotated video and a window."""
