@@ -12,7 +12,7 @@ import numpy as np
 from benchmarks.table import format_table
 from runtime import Tracker
 from runtime.boxes import box_iou
-from runtime.sources import open_source
+from runtime.sources.opening import open_source
 
 SAME_OBJECT_IOU = 0.3
 

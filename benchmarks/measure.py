@@ -1,13 +1,17 @@
 """Times one configuration. Each runs in a process of its own, so that its peak memory is its own."""
 
+import multiprocessing
 import re
 import time
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
+import cv2
 import numpy as np
 
 from benchmarks.power import PowerMeter
@@ -36,6 +40,7 @@ class Job:
     backend: str
     precision: str
     gate: bool
+    objects: int | None = None  # copies of a box tracker's target, or DSDDN's `max_instances`
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,8 @@ class Row:
     stages_ms: dict[str, float]  # means over all frames
     peak_memory_mb: float | None
     joules_per_frame: float | None
+    objects: float  # in the mean frame
+    load_seconds: float
 
 
 def _eager_pipeline(job: Job) -> Pipeline:
@@ -74,26 +81,31 @@ def _eager_pipeline(job: Job) -> Pipeline:
     return pipeline
 
 
-def _peak_memory() -> float | None:
-    """Unlike getrusage's, this figure does not start from the parent process's peak."""
-    found = re.search(r"VmHWM:\s*(\d+)", read_text(Path("/proc/self/status")))
-    return int(found[1]) * 1024 / 1e6 if found else None
+def process_status(name: str) -> int | None:
+    """Linux's figures, with memory in KiB. Unlike getrusage's, the peak does not start from the parent process's."""
+    found = re.search(rf"{name}:\s*(\d+)", read_text(Path("/proc/self/status")))
+    return int(found[1]) if found else None
 
 
 def measure(job: Job) -> Row:
     """Times `update` and the reading of boxes and full-size masks. Decoding and `init` are left out."""
     latencies: list[float] = []
     stages: Counter[str] = Counter()
-    reused, plugin = 0, False
+    reused = objects = 0
+    backend, precision, plugin, opening = job.backend, job.precision, False, time.perf_counter()
+    if job.threads:
+        cv2.setNumThreads(job.threads)
     with ExitStack() as stack:
         tracker: Pipeline | Tracker
         if job.backend == EAGER:
             tracker = _eager_pipeline(job)
         else:
-            tracker = Tracker(
-                job.bundle, backend=job.backend, precision=job.precision, gate=job.gate, threads=job.threads
-            )
-            plugin = stack.enter_context(tracker).info.plugin
+            options: dict[str, Any] = {"gate": job.gate, "threads": job.threads}
+            options |= {"max_instances": job.objects} if job.objects else {}
+            tracker = Tracker(job.bundle, backend=backend, precision=precision, **options)
+            info = stack.enter_context(tracker).info
+            backend, precision, plugin = info.backend, info.precision, info.plugin
+        load_seconds = time.perf_counter() - opening
         meter = stack.enter_context(PowerMeter())
         for clip in find_targets(job.source, spec := Bundle(job.bundle).spec, job.box):
             tracker.reset()
@@ -101,7 +113,8 @@ def measure(job: Job) -> Row:
             for index, (frame, _) in enumerate(islice(clip.source.frames(start), job.frames)):
                 if index == 0 and spec.follows_box:
                     assert isinstance(tracker, Tracker | BoxPipeline)
-                    tracker.add(frame, clip.box_at(start, frame))
+                    for _copy in range(job.objects or 1):
+                        tracker.add(frame, clip.box_at(start, frame))
                 started = time.perf_counter()
                 result = tracker.update(frame)
                 updated = time.perf_counter()
@@ -109,14 +122,14 @@ def measure(job: Job) -> Row:
                 finished = time.perf_counter()
                 latencies.append(finished - started)
                 stages.update(result.timings | {"read": 1e3 * (finished - updated)})
-                reused += result.reused
+                reused, objects = reused + result.reused, objects + len(result)
     count, mean = len(latencies), float(np.mean(latencies))
     p50, p99 = (1e3 * np.percentile(latencies, [50, 99])).tolist()
     stage_means = {stage: total / count for stage, total in stages.items()}
     joules = None if meter.watts is None else meter.watts * mean
     return Row(
-        job.backend,
-        job.precision,
+        backend,
+        precision,
         plugin,
         job.gate,
         count,
@@ -125,6 +138,13 @@ def measure(job: Job) -> Row:
         p99,
         reused / count,
         stage_means,
-        _peak_memory(),
+        peak * 1024 / 1e6 if (peak := process_status("VmHWM")) else None,
         joules,
+        objects / count,
+        load_seconds,
     )
+
+
+def in_new_process(job: Job) -> Row:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(measure, job).result()

@@ -65,6 +65,6 @@ def main(arguments: argparse.Namespace) -> None:
         check_choice("An ablation", name, ablations)
         settings |= ablations[name]
     suite, variant = Suite(arguments.data, bundle.spec), choose_variants(bundle, "onnxruntime", arguments.precision)[0]
-    with closing(_SharedStages({graph: bundle.file(file) for graph, file in variant.graphs.items()})) as backend:
+    with closing(_SharedStages(bundle.graph_files(variant))) as backend:
         outcomes = suite.run([make_pipeline(bundle.spec, backend, options) for options in settings.values()])
     print_trials([suite.score(name, outcomes, index) for index, name in enumerate(settings)], with_speed=False)

@@ -17,8 +17,8 @@ from runtime.backends.select import BACKENDS, PRECISIONS, choose_variants
 from runtime.bundle import Bundle
 from runtime.errors import InputError
 from runtime.hardware import describe_hardware
-from runtime.options import Options
-from runtime.outputs import check_outputs
+from runtime.options import Options, check_number
+from runtime.outputs.paths import check_outputs
 from runtime.tracker import Tracker
 
 logger = logging.getLogger("edgetrack")
@@ -38,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="numbers, `default` or `off` (default: default, or with --report also off and 0.5)")  # fmt: skip
     add("--backend", choices=BACKENDS, default="auto")
     add("--threads", type=int)
+    add("--steady", type=float, metavar="FPS", help="use the steady mode, with frames coming at this rate")
     add("--report", type=Path, metavar="FILE.html", help="write a page with plots and the worst sequences")
     add("--json", type=Path, metavar="FILE", help="write every figure, also by sequence")
     add(
@@ -46,7 +47,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def print_trials(trials: Sequence[Trial], with_speed: bool = True) -> None:
-    columns = [trial.row() | ({"frames/s": f"{trial.fps:.1f}"} if with_speed else {}) for trial in trials]
+    columns = [trial.row() | (trial.speeds() if with_speed else {}) for trial in trials]
     rows = [
         {"figure": name} | {trial.name: each.get(name) for trial, each in zip(trials, columns, strict=True)}
         for name in columns[0]
@@ -55,7 +56,9 @@ def print_trials(trials: Sequence[Trial], with_speed: bool = True) -> None:
 
 
 def _settings(bundle: Bundle, arguments: argparse.Namespace) -> list[tuple[str, float | None]]:
-    backend = choose_variants(bundle, arguments.backend, "auto")[0].backend
+    backend = (
+        "tensorrt" if choose_variants(bundle, arguments.backend, "auto")[0].backend == "tensorrt" else "onnxruntime"
+    )
     held = [each for each in PRECISIONS if any(v.backend == backend and v.precision == each for v in bundle.variants)]
     precisions = arguments.precision or (held if arguments.report else ["auto"])
     precisions = [choose_variants(bundle, backend, each)[0].precision for each in precisions]
@@ -66,6 +69,8 @@ def _settings(bundle: Bundle, arguments: argparse.Namespace) -> list[tuple[str, 
 
 
 def main(arguments: argparse.Namespace) -> None:
+    if arguments.steady is not None:
+        check_number("--steady", arguments.steady, 1, 1000)
     bundle = Bundle(arguments.bundle)
     settings, suite = _settings(bundle, arguments), Suite(arguments.data, bundle.spec)
     outputs = [path for path in (arguments.report, arguments.json, arguments.submission) if path]
@@ -80,11 +85,11 @@ def main(arguments: argparse.Namespace) -> None:
 
     trials, first = [], None
     for precision, threshold in settings:
-        name = f"{precision}, gate {'default' if threshold is None else 'off' if threshold == 1 else threshold}"
-        logger.info("Tracking with %s.", name)
+        gate = "default" if threshold is None else "off" if threshold == 1 else threshold
         options = {"backend": arguments.backend, "threads": arguments.threads, "gate_threshold": threshold}
-        with Tracker(arguments.bundle, precision=precision, **options) as tracker:
-            outcomes = suite.run([tracker])
+        with Tracker(arguments.bundle, precision=precision, steady=bool(arguments.steady), **options) as tracker:
+            name = f"{tracker.info.backend} {precision}, gate {gate}"
+            outcomes = suite.run([tracker], arguments.steady)
         trials.append(suite.score(name, outcomes))
         first = first or outcomes
     assert first is not None

@@ -1,8 +1,10 @@
 """Runs trackers over annotated sequences, and keeps what they said."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from runtime.errors import InputError
 from runtime.images import read_image
 from runtime.resize import Size, size_of
 from runtime.result import Result
+from runtime.sources.pacing import paced
 
 
 @dataclass
@@ -67,32 +70,39 @@ class MaskOutcome:
         return self.scene.name
 
 
-def follow_track(trackers: Sequence[Any], track: Track) -> list[BoxOutcome]:
+def _frames(paths: Sequence[Path], fps: float | None) -> Iterator[np.ndarray]:
+    """At a camera's pace, if `fps` is given."""
+    frames = map(read_image, paths)
+    return (frame for frame, _ in paced(zip(frames, count(0, 1 / fps)))) if fps else frames
+
+
+def follow_track(trackers: Sequence[Any], track: Track, fps: float | None = None) -> list[BoxOutcome]:
     """One pass from the first frame's box, with no restart. The trackers go frame by frame together."""
-    first, count = read_image(track.frames[0]), len(track.frames)
+    first, length = read_image(track.frames[0]), len(track.frames)
     if not track.present[0]:
         raise InputError(f"The first row of {track.truth} has no box to start from.")
     outcomes = [
-        BoxOutcome(track, size_of(first), np.tile(track.boxes[0], (count, 1)), np.zeros(count, bool)) for _ in trackers
+        BoxOutcome(track, size_of(first), np.tile(track.boxes[0], (length, 1)), np.zeros(length, bool))
+        for _ in trackers
     ]
     for tracker, outcome in zip(trackers, outcomes, strict=True):
         started = time.perf_counter()
         tracker.reset()
         tracker.add(first, track.boxes[0])
         outcome.timed.seconds.append(time.perf_counter() - started)
-    for index, frame in enumerate(map(read_image, track.frames[1:]), 1):
+    for index, frame in enumerate(_frames(track.frames[1:], fps), 1):
         for tracker, outcome in zip(trackers, outcomes, strict=True):
             result = outcome.timed.update(tracker, frame)
             outcome.boxes[index], outcome.lost[index] = result.xywh[0], result.lost[0]
     return outcomes
 
 
-def segment_scene(trackers: Sequence[Any], scene: Scene) -> list[MaskOutcome]:
+def segment_scene(trackers: Sequence[Any], scene: Scene, fps: float | None = None) -> list[MaskOutcome]:
     outcomes = [MaskOutcome(scene) for _ in trackers]
     tubes: dict[tuple[int, int], Tube] = {}
     for tracker in trackers:
         tracker.reset()
-    for index, frame in enumerate(map(read_image, scene.frames)):
+    for index, frame in enumerate(_frames(scene.frames, fps)):
         scene.check_size(index, frame)
         for number, (tracker, outcome) in enumerate(zip(trackers, outcomes, strict=True)):
             result = outcome.timed.update(tracker, frame)

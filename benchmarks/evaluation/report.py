@@ -30,7 +30,7 @@ def _figure(content: bytes, kind: str, caption: str) -> str:
 
 
 def _table(trials: Sequence[Trial]) -> str:
-    columns = [trial.row() | {"frames/s": f"{trial.fps:.1f}"} for trial in trials]
+    columns = [trial.row() | trial.speeds() for trial in trials]
     head = "".join(f"<th>{escape(trial.name)}</th>" for trial in trials)
     cells = {name: "".join(f"<td>{each.get(name, '-')}</td>" for each in columns) for name in columns[0]}
     rows = (f"<tr><th>{escape(name)}</th>{row}</tr>" for name, row in cells.items())

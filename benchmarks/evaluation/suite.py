@@ -1,10 +1,13 @@
 """An annotated dataset that fits a bundle: runs trackers over it, and scores them."""
 
+from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from tqdm import tqdm
 
 from benchmarks.evaluation.box_metrics import score_boxes
@@ -26,6 +29,10 @@ class Trial:
     scores: Scores
     fps: float
     reused: float
+    p99_ms: float
+
+    def speeds(self) -> dict[str, str]:
+        return {"frames/s": f"{self.fps:.1f}", "p99 ms": f"{self.p99_ms:.1f}"}
 
     def row(self) -> dict[str, str]:
         figures = self.scores.figures | {"reused": self.reused}
@@ -41,11 +48,12 @@ class Suite:
         for track in [] if isinstance(self.data, Dataset) else self.data:
             _ = replace(track).frames  # a fault in the last sequence is named before the first is run
 
-    def run(self, trackers: Sequence[Any]) -> Shelf[list[Any]]:
-        """For each sequence, each tracker's outcome."""
+    def run(self, trackers: Sequence[Any], fps: float | None = None) -> Shelf[list[Any]]:
+        """For each sequence, each tracker's outcome. With `fps`, frames come no faster than that."""
+        progress = partial(tqdm, disable=None, leave=False)
         if isinstance(self.data, Dataset):
-            return Shelf(segment_scene(trackers, scene) for scene in tqdm(self.data.scenes, disable=None, leave=False))
-        return Shelf(follow_track(trackers, replace(track)) for track in tqdm(self.data, disable=None, leave=False))
+            return Shelf(segment_scene(trackers, scene, fps) for scene in progress(self.data.scenes))
+        return Shelf(follow_track(trackers, replace(track), fps) for track in progress(self.data))
 
     def score(self, name: str, outcomes: Iterable[list[Any]], which: int = 0) -> Trial:
         own = (each[which] for each in outcomes)
@@ -55,8 +63,9 @@ class Suite:
             if isinstance(self.data, Dataset)
             else score_boxes(own)
         )
-        seconds = frames = reused = 0
+        seconds, reused = array("f"), 0
         for timed in (each[which].timed for each in outcomes):
-            updates = timed.seconds[boxes:]  # a box tracker's first frame is `init`
-            seconds, frames, reused = seconds + sum(updates), frames + len(updates), reused + timed.reused
-        return Trial(name, scores, frames / max(seconds, 1e-9), reused / max(frames, 1))
+            seconds.extend(timed.seconds[boxes:])  # a box tracker's first frame is `init`
+            reused += timed.reused
+        slowest = 1e3 * float(np.percentile(seconds or [0], 99))
+        return Trial(name, scores, len(seconds) / max(sum(seconds), 1e-9), reused / max(len(seconds), 1), slowest)
