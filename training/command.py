@@ -12,12 +12,12 @@ from networks.checkpoint import WEIGHTS, save_checkpoint
 from runtime.arguments import parse_size
 from runtime.errors import InputError
 from runtime.options import check_number
-from runtime.outputs import check_outputs
+from runtime.outputs.paths import check_outputs
 from training.box import job as box
 from training.dsddn import job as dsddn
 from training.job import Job, Request
 from training.loop import Run, fit
-from training.processes import join_team
+from training.processes import has_bfloat, join_team
 
 FINE_TUNING = 0.3  # of the edge recipes' rates, when they go on from trained weights
 _LEAST = {"steps": 1, "batch": 1, "passes": 1, "seed": 0, "workers": 0, "save_every": 1, "views": 1, "frames": 2}
@@ -42,7 +42,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--passes", type=int, help="passes in one step, shared among torchrun's processes")
     add("--rate-factor", type=float, help=f"times every learning rate (default: 1, or {FINE_TUNING} to fine-tune edge)")
     add("--seed", type=int, default=0)
-    add("--mixed-precision", action=argparse.BooleanOptionalAction, help="bfloat16 (default: on a GPU that has it)")
+    add(
+        "--mixed-precision", action=argparse.BooleanOptionalAction, help="bfloat16 (default: where the hardware has it)"
+    )
     add("--workers", type=int, default=0, help="processes that prepare batches; worth having with a GPU")
     add("--save-every", type=int, default=Run.save_every, metavar="STEPS", help="default: %(default)s")
 
@@ -88,7 +90,7 @@ def main(arguments: argparse.Namespace) -> None:
         fine_tunes = not request.starts_afresh and job.description.preset == "edge" and request.part != "gate"
         rate_factor = arguments.rate_factor or (FINE_TUNING if fine_tunes else 1.0)
         mixed = arguments.mixed_precision
-        mixed = team.device != "cpu" and torch.cuda.is_bf16_supported(False) if mixed is None else mixed
+        mixed = has_bfloat(team.device) if mixed is None else mixed
         settings = asdict(request) | {"steps": steps, "batch": batch, "passes": passes, "samples": job.samples}
         settings = json.loads(
             json.dumps(settings | {"rate-factor": rate_factor, "mixed-precision": mixed}, default=str)

@@ -10,6 +10,13 @@ import torch
 from torch import distributed
 
 
+def has_bfloat(device: str) -> bool:
+    """Whether it computes in bfloat16 natively. Where that is emulated, it is slower than FP32."""
+    if device == "cpu":
+        return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+    return torch.cuda.is_bf16_supported(including_emulation=False)
+
+
 @dataclass(frozen=True)
 class Team:
     rank: int = 0

@@ -1,4 +1,4 @@
-"""What cameras and scenes do to a crop: light, blur, distance and things in the way."""
+"""What cameras and scenes do to a crop: light, blur, distance, change of pose and things in the way."""
 
 import cv2
 import numpy as np
@@ -29,6 +29,19 @@ def occlude(rng: Generator, crop: np.ndarray, box: np.ndarray) -> None:
     centre, axes = box[:2] + box[2:] * rng.uniform(0, 1, 2), box[2:] * rng.uniform(0.1, 0.45, 2)
     cv2.ellipse(shape, centre.astype(int).tolist(), axes.astype(int).tolist(), rng.uniform(0, 180), 0, 360, (1,), -1)
     cv2.copyTo(np.roll(crop, len(crop) // 2, (0, 1)), shape, crop)
+
+
+def deform(rng: Generator, crop: np.ndarray, box: np.ndarray) -> np.ndarray:
+    """Moves the box's content about, as limbs and turns do. Nothing crosses its edges, so the box stays true."""
+    side = len(crop)
+    pixels = np.arange(side, dtype=np.float32)
+    across, down = (((pixels - box[axis]) / box[axis + 2]).clip(0, 1).astype(np.float32) for axis in (0, 1))
+    noise = rng.normal(0, 0.13, (2, side // 20, side // 20)).astype(np.float32)
+    sideways, upward = (cv2.resize(each, (side, side), interpolation=cv2.INTER_CUBIC) for each in noise)
+    near_x, near_y = (np.exp(-(((pixels - box[axis]) / box[axis + 2] - 0.5) ** 4) * 3) for axis in (0, 1))
+    columns = pixels + sideways * np.outer(near_y, box[2] * np.sin(np.pi * across))
+    rows = pixels[:, None] + upward * np.outer(0.6 * box[3] * np.sin(np.pi * down), near_x)
+    return cv2.remap(crop, columns.astype(np.float32), rows.astype(np.float32), cv2.INTER_LINEAR)
 
 
 def transplant(crop: np.ndarray, box: np.ndarray, background: np.ndarray) -> np.ndarray:

@@ -18,11 +18,13 @@ from footage.tracks import Track
 from runtime.box.crops import warp
 from runtime.errors import InputError
 from runtime.images import read_image
-from training.box.photometric import degrade, occlude, transplant
+from training.box.photometric import deform, degrade, occlude, transplant
 
 SMALLEST_SIDE, SMALLEST_AREA = 8, 300  # pixels, of a still's object
 PATCH_SHARE = 0.1  # of stills give an arbitrary patch: a user's target may be a part, or no object at all
 TRANSPLANT_SHARE = 0.4
+DEFORMED_SHARE = 0.6  # of a still's views, which would otherwise match each other too exactly
+CROWD_WEIGHT = 4  # how much oftener an object that touches one of its size is drawn
 LONGEST_GAP = 200  # frames
 
 
@@ -41,6 +43,15 @@ def _patch(rng: Generator, image: np.ndarray) -> np.ndarray:
     frame = np.array(image.shape[1::-1])
     size = frame.min() * rng.uniform(0.08, 0.25) * np.exp(rng.uniform(-0.4, 0.4, 2))
     return np.hstack([rng.uniform(0, 1, 2) * (frame - size), size])
+
+
+def _pick(rng: Generator, boxes: np.ndarray) -> np.ndarray:
+    """A head that has seen few crowds takes two neighbours for one target."""
+    centres, sizes = boxes[:, :2] + boxes[:, 2:] / 2, boxes[:, 2:]
+    touching = (abs(centres[:, None] - centres) < 0.6 * (sizes[:, None] + sizes)).all(-1)
+    alike = (abs(np.log(sizes[:, None] / sizes)) < 0.6).all(-1)
+    weights = np.where((touching & alike).sum(1) > 1, CROWD_WEIGHT, 1.0)
+    return rng.choice(boxes, p=weights / weights.sum())
 
 
 def _view(
@@ -100,7 +111,7 @@ class ViewSampler:
     def _from_still(self, rng: Generator, count: int) -> list[tuple[np.ndarray, np.ndarray]]:
         (path,), objects = self._stills[int(rng.integers(len(self._stills)))]
         image = read_image(Path(path))
-        return [(image, _patch(rng, image) if rng.random() < PATCH_SHARE else rng.choice(objects)[0])] * count
+        return [(image, _patch(rng, image) if rng.random() < PATCH_SHARE else _pick(rng, objects[:, 0]))] * count
 
     def _group(self, rng: Generator, count: int, framing: Framing) -> list[tuple[np.ndarray, np.ndarray]]:
         video = bool(len(self._videos)) and (not len(self._stills) or rng.random() < framing.video_share)
@@ -108,8 +119,10 @@ class ViewSampler:
         coarseness = rng.uniform(1, 3) if rng.random() < 0.3 else 1.0  # as for a far target
         for image, box in (self._from_video if video else self._from_still)(rng, count):
             crop, place = _view(
-                rng, image, box, framing, mirrored ^ (rng.random() < 0.15), (0.5 if video else 1) * (1 + framing.rough)
+                rng, image, box, framing, mirrored ^ (rng.random() < 0.3), (0.5 if video else 1) * (1 + framing.rough)
             )
+            if not video and rng.random() < DEFORMED_SHARE:
+                crop = deform(rng, crop, place)
             if rng.random() < 0.15:
                 occlude(rng, crop, place)
             crop = degrade(rng, crop, coarseness)

@@ -18,6 +18,7 @@ from networks.dsddn.model import DSDDN
 from runtime.atomic import write_atomically
 from training.dsddn.clips import draw_clip
 from training.dsddn.examples import Example
+from training.processes import has_bfloat
 
 WHITENING_SCENES = 96
 FRAMES_PER_CLIP = 4  # a video counts as one still for this many frames
@@ -54,6 +55,7 @@ def cache_clips(
 ) -> Shelf[tuple[Path, int]]:
     """Each clip's file, which is written unless `folder` has it, and its example's index."""
     backbone = copy.deepcopy(network.backbone).to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    device = network.std.positions.device
     weights = hashlib.sha256(save(network.backbone.projections.state_dict())).hexdigest()
 
     def clips() -> Iterator[tuple[Path, int]]:
@@ -64,8 +66,9 @@ def cache_clips(
             for view in range(views * math.ceil(len(scene.frames) / FRAMES_PER_CLIP)):
                 if not (file := folder / f"{identity}-{view}.safetensors").exists():
                     images, labels = _render(example, view, seed, canvas)
-                    features = backbone(images.to(network.std.positions.device))._asdict()
-                    tokens = features.pop("tokens")
+                    with torch.autocast(device.type, torch.bfloat16, has_bfloat(device.type)):
+                        features = backbone(images.to(device))._asdict()
+                    tokens = features.pop("tokens").float()
                     dense, proposals = network.spatial(tokens)
                     features |= {"dense": dense.view_as(tokens), "queries": proposals.queries, "boxes": proposals.boxes}
                     halves = {name: tensor.half().contiguous() for name, tensor in features.items()}

@@ -19,7 +19,7 @@ from runtime.dsddn.planes import Outline
 from runtime.dsddn.sampler import MOVING_CAMERA_RUN, score_map
 from runtime.errors import InputError
 from runtime.motion import Motion, Thumbnail, halve
-from runtime.sources import Source
+from runtime.sources.protocol import Source
 from runtime.tracker import Tracker
 from training.dsddn.losses import gate_loss, offset_loss
 from training.recipe import Batch, Objective, Rates, Recipe

@@ -20,8 +20,8 @@ from runtime.atomic import write_atomically
 from runtime.errors import InputError
 from runtime.images import read_image
 from runtime.options import check_number
-from runtime.outputs import check_outputs
-from runtime.sources import Source
+from runtime.outputs.paths import check_outputs
+from runtime.sources.protocol import Source
 from training.labelling.journal import Journal, Objects
 from training.labelling.linking import link
 from training.labelling.teachers import SAM_REPOSITORY, Teachers

@@ -12,6 +12,7 @@ from torchvision.ops import box_convert, nms
 from networks.dsddn import detr
 from networks.dsddn.model import DSDDN
 from runtime.errors import InputError
+from training.processes import has_bfloat
 
 SAM_REPOSITORY = "facebook/sam2.1-hiera-tiny"
 DETR_PIXELS = 600 * 1000  # near the size that it was trained at
@@ -65,7 +66,9 @@ class Teachers:
             return []
         processor, model = self._sam
         inputs = processor(cv2.cvtColor(image, cv2.COLOR_BGR2RGB), input_boxes=[boxes.tolist()], return_tensors="pt")
-        embeddings, masks = model.get_image_embeddings(inputs["pixel_values"].to(self._device)), []
+        with torch.autocast(self._device, torch.bfloat16, has_bfloat(self._device)):
+            embeddings = model.get_image_embeddings(inputs["pixel_values"].to(self._device))
+        embeddings, masks = [each.float() for each in embeddings], []
         for some in inputs["input_boxes"].to(self._device).split(BOXES_AT_ONCE, 1):
             logits = model(image_embeddings=embeddings, input_boxes=some, multimask_output=False).pred_masks[0, :, 0]
             masks += [cv2.resize(each, image.shape[1::-1]) > 0 for each in logits.cpu().numpy()]
