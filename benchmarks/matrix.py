@@ -49,7 +49,9 @@ def _write_clip(path: Path, source: Path, height: int, tiles: int, frames: int) 
         stream.width, stream.height = height * 16 // 9, height
         for frame, _ in islice(open_source(source).frames(), frames):
             tile = cv2.resize(frame, (stream.width // tiles, height // tiles), interpolation=cv2.INTER_AREA)
-            container.mux(stream.encode(av.VideoFrame.from_ndarray(np.tile(tile, (tiles, tiles, 1)).astype(np.uint8), "bgr24")))
+            container.mux(
+                stream.encode(av.VideoFrame.from_ndarray(np.tile(tile, (tiles, tiles, 1)).astype(np.uint8), "bgr24"))
+            )
         container.mux(stream.encode())
 
 

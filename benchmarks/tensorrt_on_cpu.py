@@ -4,11 +4,10 @@ Run it from a checkout as `python -m benchmarks.tensorrt_on_cpu BUNDLE COPY`.
 """
 
 import argparse
-import json
 from dataclasses import asdict, replace
 from pathlib import Path
 
-from runtime.bundle import MANIFEST, Bundle
+from runtime.bundle import Bundle, write_manifest
 
 
 def tensorrt_on_cpu(source: Path, copy: Path) -> None:
@@ -18,7 +17,7 @@ def tensorrt_on_cpu(source: Path, copy: Path) -> None:
         (copy / name).symlink_to(bundle.file(name).resolve())
     plain = [each for each in bundle.variants if each.backend == "tensorrt" and not each.plugin]
     variants = [asdict(replace(each, backend="onnxruntime")) for each in plain]
-    (copy / MANIFEST).write_text(json.dumps(bundle.manifest | {"variants": variants}), encoding="utf-8")
+    write_manifest(copy, bundle.manifest | {"variants": variants})
 
 
 if __name__ == "__main__":

@@ -1,6 +1,5 @@
 """The export from start to end: trace, calibrate, derive the variants, verify them, and write the bundle."""
 
-import json
 import logging
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -20,7 +19,7 @@ from export.variants import Models, write_variants
 from export.verify import verify_half, verify_variants
 from footage.targets import Clip, find_targets
 from runtime.backends.onnx_runtime import OnnxRuntimeBackend
-from runtime.bundle import CALIBRATION, FORMAT_VERSION, MANIFEST, Variant, file_digest
+from runtime.bundle import CALIBRATION, FORMAT_VERSION, Variant, file_digest, write_manifest
 from runtime.errors import InputError
 from runtime.sample import sample_clip
 from runtime.self_check import write_examples
@@ -71,7 +70,7 @@ def _calibrate(model: Exportable, fp32: Models, clips: Sequence[Clip], request: 
     return Calibration(model.weights_digest(), source, count, graphs)
 
 
-def _write_manifest(folder: Path, model: Exportable, variants: Sequence[Variant], findings: dict[str, Any]) -> None:
+def _finish_bundle(folder: Path, model: Exportable, variants: Sequence[Variant], findings: dict[str, Any]) -> None:
     used = {file for variant in variants for file in variant.graphs.values()}
     for path in folder.glob("*.onnx"):
         if path.name not in used:
@@ -89,7 +88,7 @@ def _write_manifest(folder: Path, model: Exportable, variants: Sequence[Variant]
         "self_check": SELF_CHECK_FILE,
         "files": {path.name: file_digest(path) for path in sorted(folder.iterdir())},
     }
-    (folder / MANIFEST).write_text(json.dumps(manifest, indent=1) + "\n", encoding="utf-8")
+    write_manifest(folder, manifest)
 
 
 def export_bundle(model: Exportable, request: Request) -> None:
@@ -127,5 +126,5 @@ def export_bundle(model: Exportable, request: Request) -> None:
             if variant.name == "tensorrt-fp16":
                 parity["fp16_rounding_errors"] = verify_half(folder, model, variant, reference)
         kept_variants = [each for each in variants if not (request.strip_fp32 and each.precision == "fp32")]
-        _write_manifest(folder, model, kept_variants, findings | {"parity": parity})
+        _finish_bundle(folder, model, kept_variants, findings | {"parity": parity})
         Tracker(folder, backend="onnxruntime").close()

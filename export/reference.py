@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, takewhile
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from runtime.result import Result
 from runtime.self_check import Arrays
 
 UNGATED = Options(gate=False)
+SURE_SCORE = 0.4
 Examples = dict[str, tuple[Arrays, Arrays]]  # each graph's inputs and outputs
 
 
@@ -35,6 +36,11 @@ def record_examples(model: Exportable, stretch: Stretch) -> Examples:
     return {graph: (calls[-1], eager.run(graph, calls[-1])) for graph, calls in recorder.inputs.items()}
 
 
+def _while_sure(results: list[Result]) -> list[Result]:
+    """Once a target is in doubt, the least rounding sends a track another way, which says nothing of the export."""
+    return [results[0], *takewhile(lambda each: each.scores[0] > SURE_SCORE, results[1:])]
+
+
 def run_reference(model: Exportable, clips: Sequence[Clip], frames: int) -> Reference:
     count = max(1, frames // 6)
     stretches = choose_stretches(clips, count, length=max(2, frames // count), step=2, phase=0.25)
@@ -45,9 +51,10 @@ def run_reference(model: Exportable, clips: Sequence[Clip], frames: int) -> Refe
             "Give --calib footage that shows objects of the model's classes."
         )
     if model.spec.follows_box:
-        return Reference(
-            stretches, results, record_examples(model, replace(stretches[0], frames=stretches[0].frames[:2]))
-        )
+        results = list(map(_while_sure, results))
+        stretches = [replace(each, frames=each.frames[: len(kept)]) for each, kept in zip(stretches, results, strict=True)]
+        longest = max(stretches, key=lambda each: len(each.frames))
+        return Reference(stretches, results, record_examples(model, replace(longest, frames=longest.frames[:2])))
     frames_and_results = (zip(each.frames, found, strict=True) for each, found in zip(stretches, results, strict=True))
     busiest, _ = max(chain.from_iterable(frames_and_results), key=lambda pair: len(pair[1]))
     # The frame and then the frame moved a little, so that the gate has a difference and the memory a past.

@@ -89,9 +89,11 @@ def verify_half(folder: Path, model: Exportable, variant: Variant, reference: Re
     examples = {"real": reference.examples} | {
         kind: record_examples(model, Stretch([frame], box)) for kind, frame in frames.items()
     }
-    errors = {
+    errors = {  # a box tracker stops at a blank crop, so some of its graphs never meet one
         name: check_half(
-            name, onnx.load(folder / variant.graphs[name]), {kind: each[name] for kind, each in examples.items()}
+            name,
+            onnx.load(folder / variant.graphs[name]),
+            {kind: each[name] for kind, each in examples.items() if name in each},
         )
         for name, graph in model.graphs.items()
         if graph.half

@@ -2,14 +2,18 @@
 
 import hashlib
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from runtime.errors import BundleError
+from runtime.atomic import write_atomically
+from runtime.errors import BundleError, EdgetrackError
 
 FORMAT_VERSION = 1
 MANIFEST, CALIBRATION = "manifest.json", "calibration.json"
+LARGEST_SETTING = 4096
 _REMEDY = "Copy the bundle again, or export it anew."
 
 
@@ -50,6 +54,22 @@ def file_digest(path: Path) -> str:
     return digest.hexdigest()
 
 
+def _seal(manifest: dict[str, Any]) -> str:
+    """A hash of the content, not of the text, so that saving the file in another style does not break it."""
+    content = {key: value for key, value in manifest.items() if key != "seal"}
+    return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()
+
+
+def write_manifest(folder: Path, manifest: dict[str, Any]) -> None:
+    write_atomically(folder / MANIFEST, json.dumps(manifest | {"seal": _seal(manifest)}, indent=1).encode() + b"\n")
+
+
+def _variant(entry: Any) -> Variant:
+    graphs = {graph: str(file) for graph, file in entry["graphs"].items()}
+    tolerances = {graph: float(entry["tolerances"][graph]) for graph in graphs}
+    return Variant(str(entry["backend"]), str(entry["precision"]), bool(entry["plugin"]), graphs, tolerances)
+
+
 class Bundle:
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder).expanduser()
@@ -61,17 +81,32 @@ class Bundle:
             self.manifest: dict[str, Any] = json.loads(path.read_bytes())
             if (version := self.manifest["format_version"]) > FORMAT_VERSION:
                 raise BundleError(f"{path} has format {version}; this edgetrack reads up to {FORMAT_VERSION}. Upgrade.")
+            if "seal" in self.manifest and self.manifest["seal"] != _seal(self.manifest):
+                raise BundleError(f"{path} was altered after the export. {_REMEDY}")
             settings = {name: int(value) for name, value in self.manifest["settings"].items()}
+            if not all(0 <= value <= LARGEST_SETTING for value in settings.values()):
+                raise ValueError(f"settings {settings}")
             self.spec = ModelSpec(str(self.manifest["model"]), list(map(str, self.manifest["classes"])), settings)
             self.preset = str(self.manifest["preset"])
             self.random_weights = bool(self.manifest["random_weights"])
-            self.variants = [Variant(**variant) for variant in self.manifest["variants"]]
-            self.host_graphs: list[str] = list(self.manifest["host_graphs"])
-            self.float_graphs: list[str] = list(self.manifest.get("float_graphs", self.host_graphs))
+            self.variants = list(map(_variant, self.manifest["variants"]))
+            self.host_graphs: list[str] = list(map(str, self.manifest["host_graphs"]))
+            self.float_graphs: list[str] = list(map(str, self.manifest.get("float_graphs", self.host_graphs)))
             self.self_check = str(self.manifest["self_check"])
             self.digests: dict[str, str] = dict(self.manifest["files"])
-        except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
+        except (OSError, ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
             raise BundleError(f"{path} is damaged ({type(error).__name__}: {error}). {_REMEDY}") from error
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """A manifest without a seal may not fit its graphs, which shows only once they run."""
+        try:
+            yield
+        except Exception as error:
+            if isinstance(error, EdgetrackError) or "seal" in self.manifest:
+                raise
+            cause = f"{type(error).__name__}: {error}"
+            raise BundleError(f"The manifest of {self.folder} does not fit its graphs ({cause}). {_REMEDY}") from error
 
     def file(self, name: str) -> Path:
         """The path of one of the bundle's files, once its content is seen to match the manifest."""

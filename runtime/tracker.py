@@ -85,7 +85,7 @@ class Tracker:
         options.wanted(opened.spec.classes)  # a misspelt class is refused before any engine is built
         if opened.random_weights:
             logger.warning("%s holds RANDOM WEIGHTS: it is good for timing, and its results mean nothing.", bundle)
-        with ExitStack() as on_failure:
+        with opened.blamed(), ExitStack() as on_failure:
             self._backend, variant = open_backend(opened, backend, precision, threads, EnginePolicy(cache_dir, build))
             on_failure.callback(self._backend.close)
             self._pipeline: Pipeline | None = make_pipeline(opened.spec, self._backend, options)

@@ -1,8 +1,10 @@
+import functools
 import json
 import os
 import shutil
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -11,7 +13,9 @@ from filelock import FileLock
 from hypothesis import settings
 
 import edgetrack
+from runtime import Tracker
 from runtime.backends.tensorrt import libraries
+from runtime.bundle import write_manifest
 from tests.support.scenes import ROOT, SHARED
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
@@ -57,9 +61,10 @@ def made_once(tmp_path_factory):
                 child = subprocess.run(
                     [sys.executable, *arguments], cwd=base / name, env=environment, capture_output=True, text=True
                 )
-                assert child.returncode == 0, child.stderr
-                log.write_text(child.stdout + child.stderr)
-        return base / name, log.read_text()
+                log.write_text(json.dumps([child.returncode, child.stdout + child.stderr]))
+        status, output = json.loads(log.read_text())
+        assert status == 0, output
+        return base / name, output
 
     return make
 
@@ -95,6 +100,19 @@ def box_bundle(exported):
     return exported("trdimp").bundle
 
 
+@pytest.fixture(scope="session")
+def opened(exported):
+    """A model's tracker with its defaults, which tests share because opening takes seconds. It comes reset."""
+    with ExitStack() as stack:
+        open_once = functools.cache(lambda model: stack.enter_context(Tracker(exported(model).bundle)))
+
+        def get(model):
+            open_once(model).reset()
+            return open_once(model)
+
+        yield get
+
+
 @pytest.fixture
 def bundle_copy(bundle, tmp_path):
     """A bundle that a test may damage: its files are links, so replace one instead of writing into it."""
@@ -108,7 +126,8 @@ def bundle_copy(bundle, tmp_path):
         (copy / name).unlink()
         (copy / name).write_bytes(content if isinstance(content, bytes) else json.dumps(content).encode())
 
-    return SimpleNamespace(path=copy, manifest=manifest, replace=replace)
+    reseal = functools.partial(write_manifest, copy)
+    return SimpleNamespace(path=copy, manifest=manifest, replace=replace, reseal=reseal)
 
 
 @pytest.fixture

@@ -30,5 +30,13 @@ class Palette:
 
     def fit(self, image: np.ndarray, box: np.ndarray) -> float:
         """How much a box has the target's own colours, from 0 to 1."""
-        counts = _counts(image, box, CORE)
-        return min(1.0, float((counts * self._odds).sum() / counts.sum()) / self._usual)
+        return self._fit(_counts(image, box, CORE))
+
+    def added_fit(self, image: np.ndarray, box: np.ndarray, grown: np.ndarray) -> float:
+        """The same for the part of `grown` that is outside `box`."""
+        start = np.maximum(box[:2], grown[:2])
+        shared = np.concatenate([start, np.minimum(box[:2] + box[2:], grown[:2] + grown[2:]) - start])
+        return self._fit((_counts(image, grown, 1) - _counts(image, shared, 1)).clip(0))
+
+    def _fit(self, counts: np.ndarray) -> float:
+        return min(1.0, float((counts * self._odds).sum() / max(counts.sum(), 1)) / self._usual)

@@ -16,8 +16,13 @@ WINDOW_REACH = 1.0  # target sides: the deviation of the expected motion
 class Peak:
     offset: np.ndarray  # from the crop's centre, in its pixels
     score: float
-    distracted: bool  # something else scores nearly enough to be worth learning against
+    runner_up: float  # the best score of anything else, as a share of this one
     contested: bool  # something else scores as well, and is as near to the expected place
+
+    @property
+    def distracted(self) -> bool:
+        """Whether something else scores nearly enough to be worth learning against."""
+        return self.runner_up > DISTRACTOR_ABOVE
 
 
 @cache
@@ -49,6 +54,6 @@ def choose_peak(response: Response, size: np.ndarray, window: float) -> Peak:
     return Peak(
         (place - (len(scores) - 1) / 2) * response.stride,
         score,
-        distracted=bool(others.max() > DISTRACTOR_ABOVE * score),
+        runner_up=float(others.max()) / max(score, 1e-6),
         contested=bool((others * prior).max() > RIVAL_ABOVE * weighted[row, column]),
     )

@@ -12,10 +12,11 @@ from runtime.box.peaks import Peak, choose_peak
 
 # The box head also doubts a target that has only turned, so its doubt may take no more than this off the evidence.
 DOUBT, CONFIDENT = 0.25, 0.7
-COLOUR = 0.0
-SC = 0.5
-PULL = 0
-SF = 1.0
+# A box that grows by more than this share of its area must show cause. Each pair runs from no cause to full cause.
+GROWTH = 0.1
+OWN_COLOURS, SURE_OF_BOX = (0.45, 0.8), (0.76, 0.88)
+CROWDED = 0.3  # the runner-up's share of the peak
+LEAST_GROWTH = 0.1  # of what the head asks for
 BLANK_BELOW = 1.0  # deviation of the pixels
 
 
@@ -31,12 +32,22 @@ class Sighting:
 
     @property
     def evidence(self) -> float:
-        return max(0.0, self.peak.score) * (1 - DOUBT * (1 - self.confidence)) * (1 - COLOUR * (1 - self.colour))
+        return max(0.0, self.peak.score) * (1 - DOUBT * (1 - self.confidence))
 
     @property
     def proof(self) -> float:
         """Evidence where the place says nothing. The best of a frame's many wrong peaks is high, so all must agree."""
-        return max(0.0, self.peak.score) * self.confidence**SC * self.colour**SF
+        return max(0.0, self.peak.score) * math.sqrt(self.confidence) * self.colour
+
+
+def _without_neighbours(
+    palette: Palette, image: np.ndarray, rough: np.ndarray, refined: np.ndarray, confidence: float
+) -> np.ndarray:
+    """In a crowd the head takes in a neighbour, the filter learns the pair, and the box then never stops growing."""
+    if refined[2] * refined[3] < (1 + GROWTH) * rough[2] * rough[3]:
+        return refined
+    by_colour = np.interp(palette.added_fit(image, rough, refined), OWN_COLOURS, (0, 1))
+    return rough + (refined - rough) * float(max(LEAST_GROWTH, by_colour, np.interp(confidence, SURE_OF_BOX, (0, 1))))
 
 
 def sight(
@@ -51,10 +62,11 @@ def sight(
     peak = choose_peak(response, size * window.zoom, 0 if roaming else matcher.thresholds.window)
     box, confidence = window.box(place + peak.offset / window.zoom, size * response.growth), 1.0
     if not roaming:
-        rough = box
-        box, confidence = matcher.refine(box)
-        box[:2] += PULL * (rough[:2] + rough[2:] / 2 - box[:2] - box[2:] / 2)
-    if not math.isfinite(box.sum() + confidence + peak.score):
+        refined, confidence = matcher.refine(box)
+        if not math.isfinite(refined.sum() + confidence):
+            return None
+        box = _without_neighbours(palette, image, box, refined, confidence) if peak.runner_up > CROWDED else refined
+    if not math.isfinite(box.sum() + peak.score):
         return None
     return Sighting(
         window.to_frame(box[:2] + box[2:] / 2),

@@ -16,14 +16,12 @@ from runtime.timing import Stopwatch
 
 GATE_THRESHOLD, MAX_REUSE = 0.8, 8
 MOMENTUM = 0.4
-SIZE_RATE, LARGEST_GROWTH = 0.6, 1.3  # in one frame
-STALE = 10
-FIRST_RUN, SHORTEST_RUN, RUN_GAIN = 3, 1, 2
-DRIFTED = 0.17
-GROW = 1
-JUMP = 0.8
-EP = 1.5
-NEAR = 1.0  # target sides
+SIZE_RATE, CROWDED_SIZE_RATE, LARGEST_GROWTH = 0.6, 0.2, 1.3  # in one frame
+FIRST_RUN, SHORTEST_RUN, RUN_GAIN = 3, 1, 2  # reused frames
+DRIFTED = 0.17  # of the box's size, between the gate's edges and the network's
+SAME_PATCH, SAME_COLOURS = 0.75, 0.85
+JUMP, NEAR = 0.8, 1.0  # target sides
+STALE = 10  # lost frames, after which the last place says nothing
 SEARCH_SCALES = (1.0, 0.7, 1.0, 1.4)  # a target may have come nearer or gone farther while it was lost
 USABLE_CROP = 0.75  # of a crop's side: a target nearer its edge is seen too poorly
 
@@ -66,7 +64,7 @@ class Target:
             if likeness > self._threshold and self._sure and not must_compute and self.age <= self._run:
                 self._move(place, self._size)
                 return True
-            self._track(frame, place if likeness > FOLLOW_ABOVE else expected, stopwatch)
+            self._track(frame, place if likeness > FOLLOW_ABOVE else expected, likeness, stopwatch)
         if self._search is not None:
             self._seek(frame, self._search)
             stopwatch.lap("search")
@@ -86,15 +84,10 @@ class Target:
     def _is_far(self, first: np.ndarray, second: np.ndarray, sides: float) -> bool:
         return bool(np.hypot(*(first - second)) > sides * np.sqrt(self._size[0] * self._size[1]))
 
-    def _track(self, frame: np.ndarray, expected: np.ndarray, stopwatch: Stopwatch) -> None:
-        sighting = self.last = sight(self.matcher, self._palette, frame, expected, self._size)
+    def _track(self, frame: np.ndarray, expected: np.ndarray, likeness: float, stopwatch: Stopwatch) -> None:
+        sighting = sight(self.matcher, self._palette, frame, expected, self._size)
         stopwatch.lap("network")
-        jumped = sighting and self._is_far(sighting.centre, expected, JUMP)
-        if (
-            sighting is None
-            or not self._trust.keeps(sighting.evidence)
-            or (jumped and not self._trust.passes(sighting.proof, far=True))
-        ):
+        if sighting is None or not self._believes(sighting, expected, likeness):
             self._lose()
             return
         self._pace(expected, sighting)
@@ -103,6 +96,11 @@ class Target:
             self.matcher.learn(sighting.box, sighting.peak.distracted)
             self._palette.learn(sighting.image, sighting.box)
         stopwatch.lap("learn")
+
+    def _believes(self, sighting: Sighting, expected: np.ndarray, likeness: float) -> bool:
+        if self._is_far(sighting.centre, expected, JUMP):
+            return self._trust.keeps(sighting.evidence, False) and self._trust.passes(sighting.proof, far=True)
+        return self._trust.keeps(sighting.evidence, likeness > SAME_PATCH and sighting.colour > SAME_COLOURS)
 
     def _pace(self, expected: np.ndarray, sighting: Sighting) -> None:
         """Runs of reused frames grow while the network agrees with them. A patch can stick to the background."""
@@ -115,12 +113,8 @@ class Target:
 
     def _accept(self, frame: np.ndarray, sighting: Sighting, expected_size: np.ndarray) -> None:
         growth = np.clip(sighting.size / expected_size, 1 / LARGEST_GROWTH, LARGEST_GROWTH)
-        growth = np.where(growth > 1, growth**GROW, growth)
-        self._move(
-            sighting.centre,
-            expected_size
-            * growth ** (SIZE_RATE * min(1.0, sighting.peak.score / (2 * self.matcher.thresholds.regain + 0.1)) ** EP),
-        )
+        rate = CROWDED_SIZE_RATE if sighting.peak.distracted else SIZE_RATE
+        self._move(sighting.centre, expected_size * growth**rate)
         self._follower = Follower(frame, self._centre, self._size)
         self._sure = self._trust.is_sure(sighting.evidence) and not sighting.peak.contested
         self._trust.note(sighting.evidence)
@@ -141,14 +135,13 @@ class Target:
         looks = (
             sight(self.matcher, self._palette, frame, place, self._size, roaming=True) for place in search.next_places()
         )
-        if (best := max(filter(None, looks), key=lambda each: each.proof, default=None)) and self._trust.passes(
-            best.proof, False
-        ):
+        best = max(filter(None, looks), key=lambda each: each.proof, default=None)
+        if best and self._trust.passes(best.proof, far=False):
             yield best.centre, best.size
 
     def _seek(self, frame: np.ndarray, search: Search) -> None:
         for centre, size in self._candidates(frame, search):
-            sighting = self.last = sight(self.matcher, self._palette, frame, centre, size)
+            sighting = sight(self.matcher, self._palette, frame, centre, size)
             if sighting is None:
                 continue
             far = self._is_far(sighting.centre, self._anchor, NEAR)

@@ -6,6 +6,7 @@ USUAL_RATE = 0.1
 FADING = 0.995  # with each lost frame, as the target's looks move on unseen
 # Shares of the usual evidence.
 KEEP, REGAIN, SURE, PLAIN = 0.5, 0.6, 0.75, 0.9
+LENIENCE = 0.75  # times the least evidence, for a target whose picture is unbroken
 FAR = 1.3  # times the least evidence, for a candidate away from where the target was lost
 CONFIRMATIONS = 3  # frames in a row that a candidate must pass, unless it is plainly the target
 
@@ -23,8 +24,9 @@ class Trust:
     def __init__(self, thresholds: Thresholds) -> None:
         self._thresholds, self._usual, self._passes = thresholds, thresholds.usual, 0
 
-    def keeps(self, evidence: float) -> bool:
-        return evidence > max(self._thresholds.keep, KEEP * self._usual)
+    def keeps(self, evidence: float, unbroken: bool) -> bool:
+        """`unbroken` says that the picture still resembles the last: the target has changed, and not been covered."""
+        return evidence > max(self._thresholds.keep, KEEP * self._usual) * (LENIENCE if unbroken else 1)
 
     def is_sure(self, evidence: float) -> bool:
         return evidence > SURE * self._usual

@@ -1,10 +1,15 @@
 import json
+from types import SimpleNamespace
 
+import cv2
+import numpy as np
 import pytest
 
+from benchmarks.peers import OpenCvPeer
 from benchmarks.power import PowerMeter, power_mode
 from runtime.hardware import jetson_board
-from tests.support.scenes import street, write_video
+from tests.support.datasets import write_boxes
+from tests.support.scenes import gliding, street, write_images, write_video, xywh_iou
 
 
 def test_every_configuration_gets_a_row_beside_pytorch(command, bundle, tmp_path):
@@ -15,10 +20,26 @@ def test_every_configuration_gets_a_row_beside_pytorch(command, bundle, tmp_path
     assert [(row["backend"], row["precision"], row["gate"], row["reused"]) for row in rows] == [
         ("pytorch", "fp32", False, 0),
         *(("onnxruntime", precision, gate, 0.75 * gate) for precision in ("fp32", "int8") for gate in (False, True)),
+        *(("openvino", "int8", gate, 0.75 * gate) for gate in (False, True)),
     ]
     for row in rows:
         assert row["frames"] == 4 and row["p50_ms"] <= row["p99_ms"] and row["peak_memory_mb"] > 50
         assert 0 < sum(row["stages_ms"].values()) <= 1e3 / row["fps"]
+
+
+def test_peers_are_scored_on_the_same_frames(command, box_bundle, tmp_path, monkeypatch):
+    frames, boxes = zip(*gliding(30), strict=True)
+    write_boxes(write_images(tmp_path / "data/a", frames) / "groundtruth.txt", [each[0] for each in boxes])
+    options = ("--source", tmp_path / "data", "--peers", tmp_path / "peers", "--json", tmp_path / "out.json")
+    monkeypatch.delattr(cv2, "TrackerCSRT_create", raising=False)
+    status, printed = command("bench", box_bundle, *options)
+    assert status == 1 and "No NanoTrack: put nanotrack_backbone_sim.onnx" in printed
+    failing = SimpleNamespace(init=lambda *_: None, update=lambda _: (False, (0, 0, 0, 0)))
+    monkeypatch.setattr("benchmarks.command.box_peers", lambda _: [("held", OpenCvPeer(lambda: failing))])
+    assert command("bench", box_bundle, *options)[0] == 0
+    ours, held = json.loads((tmp_path / "out.json").read_text())["rows"]
+    expected = (xywh_iou(np.vstack(boxes), boxes[0])[:, None] > np.linspace(0, 1, 21)).mean()
+    assert ours["auc"] > 0.7 and held["auc"] == pytest.approx(expected)
 
 
 @pytest.mark.parametrize(

@@ -163,6 +163,9 @@ def test_corrected_biases_take_out_the_shift_that_rounded_weights_cause(place, g
     nodes, ranges = CONVOLUTIONS.nodes(model, ()), measure_ranges(model, ["Conv"], samples)
     exact, plain, corrected = (
         open_session(each.SerializeToString()).run(None, samples[0])[0].mean((0, 2, 3))
-        for each in (model, *(place(model, nodes, ranges, means) for means in ({}, measure_means(model, nodes, samples))))
+        for each in (
+            model,
+            *(place(model, nodes, ranges, means) for means in ({}, measure_means(model, nodes, samples))),
+        )
     )
     assert np.abs(corrected - exact).mean() < np.abs(plain - exact).mean() / 3

@@ -52,6 +52,24 @@ def test_every_convolution_meant_to_be_int8_is_int8(bundle, build):
     assert convolution_inputs(build(int8["backbone"])) == ["Int8"] * convolutions == ["Int8"] * 57
 
 
+@pytest.mark.parametrize("model", ["trdimp", "siamdual"])
+def test_a_box_trackers_graphs_build_with_int8_where_it_is_meant(exported, build, model):
+    int8, half = (graphs_of(exported(model).bundle, f"tensorrt-{precision}") for precision in ("int8", "fp16"))
+    for path in half.values():
+        build(path)
+    assert [graph for graph in int8 if int8[graph] != half[graph]] == ["backbone"]
+    nodes = onnx.load(int8["backbone"]).graph.node
+    dequantized = {node.output[0] for node in nodes if node.op_type == "DequantizeLinear"}
+    meant = sum(node.op_type == "Conv" and node.input[1] in dequantized for node in nodes)
+    assert convolution_inputs(build(int8["backbone"])).count("Int8") == meant > 5
+
+
+def test_trsiams_graphs_are_trdimps(exported):
+    for variant in ("tensorrt-int8", "tensorrt-fp16"):
+        own, other = (graphs_of(exported(model).bundle, variant) for model in ("trsiam", "trdimp"))
+        assert all(path.read_bytes() == other[graph].read_bytes() for graph, path in own.items())
+
+
 def test_a_failed_build_gives_tensorrts_first_error(bundle, build):
     with pytest.raises(
         BackendError, match=r"could not build temporal\.fp16\.plugin\.onnx: .*EdgetrackDeformableAttention"

@@ -7,7 +7,7 @@ from pycocotools import mask as coco_mask
 from runtime.dsddn.colours import ColourCue
 from runtime.dsddn.planes import EDGE, PlaneGeometry, compete, paste
 from runtime.motion import Thumbnail
-from runtime.writers import run_lengths
+from runtime.outputs.text import run_lengths
 from tests.support.painted import paint
 from tests.support.scenes import mask_iou, texture
 

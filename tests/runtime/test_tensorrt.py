@@ -14,7 +14,7 @@ from runtime.bundle import Bundle
 from runtime.self_check import read_example, worst_error
 from tests.support import fake_tensorrt
 from tests.support.fake_cuda import FakeCuda
-from tests.support.scenes import street
+from tests.support.scenes import BOX_MODELS, street
 
 
 @pytest.fixture(scope="module")
@@ -68,6 +68,17 @@ def test_it_tracks_exactly_as_the_cpu_does_with_or_without_cuda_graphs(world, sm
     for result, other in zip(results, expected, strict=True):
         np.testing.assert_array_equal(result.masks, other.masks)
         np.testing.assert_array_equal(result.scores, other.scores)
+
+
+@pytest.mark.parametrize("model", BOX_MODELS)
+def test_several_boxes_are_tracked_exactly_as_on_the_cpu(world, exported, model):
+    tracks = []
+    for name in ("onnxruntime", "tensorrt"):
+        with Tracker(exported(model).bundle, backend=name, precision="fp32", gate=False) as tracker:
+            for box in ((300, 60, 70, 110), (100, 100, 50, 40)):
+                tracker.add(street()[0], box)
+            tracks.append([tracker.update(frame).xywh for frame in street()[:8]])
+    np.testing.assert_array_equal(*tracks)
 
 
 def test_a_steady_stream_allocates_nothing_and_a_reused_frame_makes_no_cuda_call(world, small_bundle):

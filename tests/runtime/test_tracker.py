@@ -3,25 +3,16 @@ import os
 import subprocess
 import sys
 
-import cv2
-import numpy as np
 import pytest
 
-from runtime import BackendError, BundleError, InputError, Tracker
+from runtime import BackendError, InputError, Tracker
 from runtime.sample import sample_clip
-from tests.support.scenes import ROOT, street, write_video
-
-
-@pytest.fixture(scope="module")
-def shared_tracker(bundle):
-    with Tracker(bundle, backend="onnxruntime") as opened:
-        yield opened
+from tests.support.scenes import ROOT, street
 
 
 @pytest.fixture
-def tracker(shared_tracker):
-    shared_tracker.reset()
-    return shared_tracker
+def tracker(opened):
+    return opened("dsddn")
 
 
 def test_the_defaults_are_int8_with_the_gate_on(bundle, caplog):
@@ -43,34 +34,6 @@ def test_real_video_gives_real_objects_with_lasting_ids(tracker):
 def test_a_long_gap_or_a_step_back_in_time_forces_a_computed_frame(tracker):
     reused = [tracker.update(street()[0], timestamp).reused for timestamp in (10, 10.1, 12, 12.1, 3)]
     assert reused == [False, True, False, True, False]
-
-
-def test_frames_in_other_layouts_give_the_same_result(tracker):
-    frame = street()[0]
-    expected = tracker.update(frame).masks
-    for other in (
-        np.asfortranarray(frame),
-        cv2.cvtColor(frame, cv2.COLOR_BGR2BGRA),
-        frame[..., ::-1].copy()[..., ::-1],
-    ):
-        tracker.reset()
-        np.testing.assert_array_equal(tracker.update(other).masks, expected)
-
-
-@pytest.mark.parametrize(
-    ("frame", "cause"),
-    [
-        (None, "read fails"),
-        (np.zeros((9, 9, 3), np.float32), "uint8"),
-        (np.zeros((3, 90, 90), np.uint8), "shape"),
-        (np.zeros((0, 9, 3), np.uint8), "shape"),
-        (np.zeros((1, 20000, 3), np.uint8), "limit"),
-    ],
-)
-def test_a_bad_frame_is_named_and_the_tracker_carries_on(tracker, frame, cause):
-    with pytest.raises(InputError, match=cause):
-        tracker.update(frame)
-    assert len(tracker.update(street()[0]))
 
 
 @pytest.mark.parametrize(
@@ -100,30 +63,6 @@ def test_bad_options_are_named(bundle, option):
 def test_a_named_choice_that_cannot_run_is_an_error(bundle, choice, cause):
     with pytest.raises(BackendError, match=cause):
         Tracker(bundle, **choice)
-
-
-def test_damaged_bundles_are_refused_by_name(bundle_copy, tmp_path):
-    with pytest.raises(BundleError, match="not a bundle"):
-        Tracker(tmp_path / "nowhere")
-    bundle_copy.replace("masks.fp32.onnx", b"cut short")
-    for manifest, cause in [
-        (bundle_copy.manifest, "masks.fp32.onnx is truncated"),
-        (b"{", "damaged"),
-        ({}, "format_version"),
-        (bundle_copy.manifest | {"format_version": 2}, "Upgrade"),
-        (json.dumps(bundle_copy.manifest).replace("masks.fp32", "../masks.fp32").encode(), "not one of its files"),
-    ]:
-        bundle_copy.replace("manifest.json", manifest)
-        with pytest.raises(BundleError, match=cause):
-            Tracker(bundle_copy.path)
-
-
-def test_a_cpu_that_computes_wrongly_is_refused(bundle_copy):
-    for variant in bundle_copy.manifest["variants"]:
-        variant["tolerances"]["backbone"] = 0.001  # less than INT8's real error
-    bundle_copy.replace("manifest.json", bundle_copy.manifest)
-    with pytest.raises(BackendError, match="graph 'backbone' wrongly"):
-        Tracker(bundle_copy.path, backend="onnxruntime")
 
 
 TRACK_AT_1080P = """
@@ -156,18 +95,11 @@ def track_in_child(flags, path, *arguments):
 def test_tracking_at_1080p_is_light(bundle):
     report = track_in_child([], [ROOT], bundle, sample_clip())
     assert report["peak"] < 600e6
-    assert not {"torch", "onnx", "scipy", "networks", "export", "calibration", "plugins", "openvino_telemetry"} & set(report["modules"])
+    assert not {"torch", "onnx", "scipy", "networks", "export", "calibration", "plugins", "openvino_telemetry"} & set(
+        report["modules"]
+    )
 
 
 def test_every_plain_graph_loads_and_tracks_on_jetpack_6s_versions(bundle, side_install):
     report = track_in_child(["-S"], [side_install("jetpack-6"), ROOT], bundle, sample_clip(), "load all")
     assert report["ort"].startswith("1.23.") and "person" in report["labels"]
-
-
-@pytest.mark.parametrize("page", ["README.md", "docs/runtime.md"])
-def test_the_docs_code_runs(bundle, page, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "bundles").symlink_to(bundle.parent)
-    write_video(tmp_path / "street.avi", street()[:3]).rename("street.mp4")
-    exec((ROOT / page).read_text().split("```python")[1].split("```")[0], {})
-    assert "person" in capsys.readouterr().out

@@ -9,11 +9,14 @@ import cv2
 import numpy as np
 import pytest
 
+from runtime.boxes import paired_iou
 from runtime.sample import sample_clip
 from runtime.sources.opening import open_source
 
 ROOT = Path(__file__).resolve().parents[2]
 SHARED = ROOT.parent / "shared"
+BOX_MODELS = ("trdimp", "trsiam", "siamdual")
+MODELS = ("dsddn", *BOX_MODELS)
 needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="the annotated sample data is not at ../shared")
 
 
@@ -58,3 +61,19 @@ def wait_until(condition, seconds=60):
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.01)
+
+
+def gliding(frames, starts=((60, 50),), step=(3, 1), size=(480, 270), side=40):
+    """Yields frames in which patches of a real photograph glide over a dull ground, each with the patches' boxes."""
+    ground = texture(0, size) // 4 + 90
+    patches = [cv2.resize(street()[0][60:200, 130 + 170 * n : 270 + 170 * n], (side, side)) for n in range(len(starts))]
+    for index in range(frames):
+        frame, boxes = ground.copy(), [(x + step[0] * index, y + step[1] * index, side, side) for x, y in starts]
+        for patch, (x, y, _, _) in zip(patches, boxes, strict=True):
+            frame[y : y + side, x : x + side] = patch
+        yield frame, np.array(boxes, float)
+
+
+def xywh_iou(first, second):
+    first, second = (np.hstack([each[:, :2], each[:, :2] + each[:, 2:]]) for each in np.atleast_2d(first, second))
+    return paired_iou(first, second)

@@ -24,7 +24,9 @@ def decode(path):
         return container.streams.video[0].codec_context.name, list(container.decode(video=0))
 
 
-@pytest.mark.parametrize(("name", "codec"), [("a.MP4", "h264"), ("a.webm", "vp8"), ("a.mkv", "h264"), ("a.avi", "mjpeg")])
+@pytest.mark.parametrize(
+    ("name", "codec"), [("a.MP4", "h264"), ("a.webm", "vp8"), ("a.mkv", "h264"), ("a.avi", "mjpeg")]
+)
 def test_video_keeps_real_time_and_colours_at_an_odd_size(tmp_path, name, codec):
     writer, result = VideoWriter(tmp_path / name, 10), painted_pipeline()[0].update(FRAME)
     for index, timestamp in enumerate((50.0, 50.1, 50.5, 50.6)):
@@ -72,7 +74,9 @@ def heed_interrupts():
 @pytest.mark.parametrize(("flag", "name", "room"), [("--jsonl", "a.jsonl", 5000), ("--out", "a.mp4", 200_000)])
 def test_a_full_disk_is_an_error_and_leaves_what_was_written(box_bundle, tmp_path, flag, name, room):
     path = tmp_path / name
-    child = start_run(box_bundle, flag, path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)))
+    child = start_run(
+        box_bundle, flag, path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+    )
     printed = child.communicate(timeout=120)[1]
     assert child.returncode == 1 and f"Cannot write {path}" in printed and "Traceback" not in printed
     if flag == "--jsonl":

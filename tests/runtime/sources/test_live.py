@@ -113,7 +113,9 @@ def test_any_password_is_hidden(tail):
     assert hide_passwords(f"rtsp://me:Zq9{tail}@camera/1 failed") == "rtsp://me:***@camera/1 failed"
 
 
-@pytest.mark.parametrize("text", ["rtsp://h/user=a&password=Zq9&x=1", "http://h/v?PWD=Zq9", 'rtspsrc user-pw="a Zq9" ! b'])
+@pytest.mark.parametrize(
+    "text", ["rtsp://h/user=a&password=Zq9&x=1", "http://h/v?PWD=Zq9", 'rtspsrc user-pw="a Zq9" ! b']
+)
 def test_passwords_in_parameters_are_hidden(text):
     assert "Zq9" not in hide_passwords(text)
 
