@@ -44,11 +44,12 @@ CELLS = (
 
 
 def _write_clip(path: Path, source: Path, height: int, tiles: int, frames: int) -> None:
+    width = height * 16 // 9
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", 25, {"preset": "veryfast"})
-        stream.width, stream.height = height * 16 // 9, height
+        stream.codec_context.width, stream.codec_context.height = width, height
         for frame, _ in islice(open_source(source).frames(), frames):
-            tile = cv2.resize(frame, (stream.width // tiles, height // tiles), interpolation=cv2.INTER_AREA)
+            tile = cv2.resize(frame, (width // tiles, height // tiles), interpolation=cv2.INTER_AREA)
             container.mux(
                 stream.encode(av.VideoFrame.from_ndarray(np.tile(tile, (tiles, tiles, 1)).astype(np.uint8), "bgr24"))
             )

@@ -12,10 +12,10 @@ from runtime.box.peaks import Peak, choose_peak
 
 # The box head also doubts a target that has only turned, so its doubt may take no more than this off the evidence.
 DOUBT, CONFIDENT = 0.25, 0.7
-# A box that grows by more than this share of its area must show cause. Each pair runs from no cause to full cause.
-GROWTH = 0.1
-OWN_COLOURS, SURE_OF_BOX = (0.45, 0.8), (0.76, 0.88)
+GROWTH = 0.1  # of a box's area: more than this must have the target's colours
+OWN_COLOURS = (0.45, 0.8)  # the fit of the added area, from none of the growth allowed to all
 CROWDED = 0.3  # the runner-up's share of the peak
+BLURRED_ZOOM = 3.0  # a target that is enlarged more than this has no colours of its own
 LEAST_GROWTH = 0.1  # of what the head asks for
 BLANK_BELOW = 1.0  # deviation of the pixels
 
@@ -41,13 +41,13 @@ class Sighting:
 
 
 def _without_neighbours(
-    palette: Palette, image: np.ndarray, rough: np.ndarray, refined: np.ndarray, confidence: float
+    palette: Palette, image: np.ndarray, rough: np.ndarray, refined: np.ndarray
 ) -> np.ndarray:
     """In a crowd the head takes in a neighbour, the filter learns the pair, and the box then never stops growing."""
     if refined[2] * refined[3] < (1 + GROWTH) * rough[2] * rough[3]:
         return refined
-    by_colour = np.interp(palette.added_fit(image, rough, refined), OWN_COLOURS, (0, 1))
-    return rough + (refined - rough) * float(max(LEAST_GROWTH, by_colour, np.interp(confidence, SURE_OF_BOX, (0, 1))))
+    allowed = np.interp(palette.added_fit(image, rough, refined), OWN_COLOURS, (0, 1))
+    return rough + (refined - rough) * max(LEAST_GROWTH, float(allowed))
 
 
 def sight(
@@ -65,7 +65,8 @@ def sight(
         refined, confidence = matcher.refine(box)
         if not math.isfinite(refined.sum() + confidence):
             return None
-        box = _without_neighbours(palette, image, box, refined, confidence) if peak.runner_up > CROWDED else refined
+        crowded = peak.runner_up > CROWDED and window.zoom < BLURRED_ZOOM
+        box = _without_neighbours(palette, image, box, refined) if crowded else refined
     if not math.isfinite(box.sum() + peak.score):
         return None
     return Sighting(

@@ -36,6 +36,7 @@ class Target:
         self._frame_size = np.array(frame.shape[1::-1], float)
         self._centre, self._size, self._velocity = centre, trackable(size), np.zeros(2)
         self._share = size / self._size  # a tiny or thin box is tracked inside a larger one
+        self._last_seen = centre, self._size, self._frame_size
         self._search: Search | None = None
         self._lead = self._centre, self._size  # the last candidate for a lost target
         self._follower, self._sure = Follower(frame, centre, self._size), True
@@ -71,8 +72,10 @@ class Target:
         return False
 
     def _resize(self, frame_size: np.ndarray) -> None:
-        ratio, self._frame_size = frame_size / self._frame_size, frame_size
-        self._lead = self._centre, self._size = bounded(self._centre * ratio, self._size * ratio, frame_size)
+        """From the last frame that the target was seen in, so that one frame of a freak size cannot spoil its box."""
+        centre, size, seen_in = self._last_seen
+        ratio, self._frame_size = frame_size / seen_in, frame_size
+        self._lead = self._centre, self._size = bounded(centre * ratio, size * ratio, frame_size)
         self._velocity = np.zeros(2)
         if self.lost:
             self._lose()
@@ -80,6 +83,7 @@ class Target:
     def _move(self, centre: np.ndarray, size: np.ndarray) -> None:
         centre, self._size = bounded(centre, size, self._frame_size)
         self._velocity, self._centre = MOMENTUM * (self._velocity + centre - self._centre), centre
+        self._last_seen = centre, self._size, self._frame_size
 
     def _is_far(self, first: np.ndarray, second: np.ndarray, sides: float) -> bool:
         return bool(np.hypot(*(first - second)) > sides * np.sqrt(self._size[0] * self._size[1]))

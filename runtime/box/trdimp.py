@@ -10,6 +10,7 @@ from runtime.box.views import first_views
 STRIDE, TAPS = 16, 16
 # Intervals count the frames that the network saw and was sure of.
 MEMORY_INTERVAL, FIT_INTERVAL = 5, 2
+FIRST_PEAK = 0.7
 FIRST_STEPS, LATER_STEPS = 10, 1
 LEARNING_RATE = 0.018  # a new sample's share; twice this beside a distractor
 FIRST_FRAME_SHARE = 0.25  # the least
@@ -20,7 +21,7 @@ def _centre(box: np.ndarray) -> np.ndarray:
 
 
 class TrSiamMatcher(Matcher):
-    thresholds = Thresholds(keep=0.22, regain=0.32, usual=0.45, window=0.5)
+    thresholds = Thresholds(keep=0.22, regain=0.28, regain_share=0.48, usual=0.45, window=0.5)
 
     def start(self, frame: np.ndarray, centre: np.ndarray, size: np.ndarray) -> None:
         views = list(first_views(frame, self.window(centre, size), size, self._settings["views"]))
@@ -40,6 +41,8 @@ class TrSiamMatcher(Matcher):
             guess = self._backend.run("initialise", {"decoded": self._decoded, "box": box})
             guesses.append(self._backend.fetch(guess["filter"]))
         self._filter = np.mean(guesses, 0)
+        # The guess is not scaled to its target, and a thin or faint one would be lost from the start.
+        self._filter *= max(1.0, FIRST_PEAK / max(float(self.look(views[0][0]).scores.max()), FIRST_PEAK / 4))
 
     def look(self, image: np.ndarray) -> Response:
         self._see(image)
@@ -69,7 +72,7 @@ class TrSiamMatcher(Matcher):
 
 
 class TrDiMPMatcher(TrSiamMatcher):
-    thresholds = Thresholds(keep=0.25, regain=0.3, usual=0.5, window=0.5)
+    thresholds = Thresholds(keep=0.25, regain=0.3, regain_share=0.6, usual=0.5, window=0.5)
 
     def start(self, frame: np.ndarray, centre: np.ndarray, size: np.ndarray) -> None:
         views, slots = self._settings["views"], self._settings["samples"]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 USUAL_RATE = 0.1
 FADING = 0.995  # with each lost frame, as the target's looks move on unseen
 # Shares of the usual evidence.
-KEEP, REGAIN, SURE, PLAIN = 0.5, 0.6, 0.75, 0.9
+KEEP, SURE, PLAIN = 0.5, 0.75, 0.9
 LENIENCE = 0.75  # times the least evidence, for a target whose picture is unbroken
 FAR = 1.3  # times the least evidence, for a candidate away from where the target was lost
 CONFIRMATIONS = 3  # frames in a row that a candidate must pass, unless it is plainly the target
@@ -16,6 +16,7 @@ class Thresholds(NamedTuple):
 
     keep: float  # a tracked target is always lost below this evidence
     regain: float  # a lost one is never found below this
+    regain_share: float  # nor below this share of the usual. A fixed template fits ever less, so it asks for less
     usual: float  # before any is seen
     window: float  # how strongly a peak far from the expected place is discounted
 
@@ -39,7 +40,7 @@ class Trust:
         self._usual, self._passes = self._usual * FADING, 0
 
     def passes(self, evidence: float, far: bool) -> bool:
-        return evidence > max(self._thresholds.regain * (FAR if far else 1), REGAIN * self._usual)
+        return evidence > max(self._thresholds.regain * (FAR if far else 1), self._thresholds.regain_share * self._usual)
 
     def confirms(self, evidence: float, far: bool) -> bool:
         """Takes a candidate that passes, and tells whether the target is found."""

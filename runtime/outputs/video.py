@@ -19,7 +19,8 @@ CODECS = {
     ".avi": ("mjpeg", {"qmin": "3", "qmax": "3"}),
 }
 # A plain MP4 keeps its index at the end, and is nothing without it. In fragments, each second stands alone.
-_CONTAINER = {"movflags": "frag_keyframe+delay_moov+default_base_moof", "flush_packets": "1"}
+_FRAGMENTED = {"movflags": "frag_keyframe+delay_moov+default_base_moof"}
+_BT601 = 6  # the colour space that the conversion uses. Left unsaid, players take HD for BT.709.
 
 
 class VideoWriter:
@@ -57,14 +58,13 @@ class VideoWriter:
 
     def _start(self, width: int, height: int, timestamp: float) -> None:
         codec, options = CODECS[self._path.suffix.lower()]
-        container = av.open(str(self._path.absolute()), "w", container_options=_CONTAINER)
+        settings = {"flush_packets": "1"} | (_FRAGMENTED if self._path.suffix.lower() in (".mp4", ".mov") else {})
+        container = av.open(str(self._path.absolute()), "w", container_options=settings)
         self._stream, self._last_timestamp = container.add_stream(codec, self._rate, options), timestamp
-        self._stream.width, self._stream.height = width + width % 2, height + height % 2  # as 4:2:0 colour needs
-        self._stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
-        self._stream.gop_size = max(1, round(self._rate))
-        self._stream.codec_context.colorspace = (
-            6  # BT.601, which the conversion uses. Left unsaid, players take HD for BT.709.
-        )
+        encoder = self._stream.codec_context
+        encoder.width, encoder.height = width + width % 2, height + height % 2  # as 4:2:0 colour needs
+        encoder.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        encoder.gop_size, encoder.colorspace = max(1, round(self._rate)), _BT601
 
     def _failure(self, error: av.FFmpegError) -> InputError:
         return InputError(f"Cannot write {self._path}: {error.strerror}. What was written before plays.")

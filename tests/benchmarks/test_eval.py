@@ -59,7 +59,7 @@ def test_a_youtube_vis_file_without_annotations_gives_a_submission(command, bund
 def test_an_ablation_is_a_column_beside_the_default(command, bundle, street_file):
     status, printed = command("ablate", bundle, street_file[0], "tau")
     assert status == 0 and re.search(r"default\s+tau 0.6\s+tau 0.8\s+tau 1.0", printed)
-    rows = {line.split()[0]: line.split()[1:] for line in printed.splitlines() if line}
+    rows = {name: cells for name, *cells in (re.split(r"\s{2,}", line.strip()) for line in printed.splitlines())}
     assert float(rows["J"][0]) > 0.8 and float(rows["reused"][0]) > float(rows["reused"][-1]) == 0
 
 

@@ -28,13 +28,15 @@ def test_damaged_bundles_are_refused_by_name(bundle_copy, tmp_path):
         (b"{", "damaged"),
         ({}, "format_version"),
         (manifest | {"format_version": 2}, "Upgrade"),
-        (manifest | {"model": "sort"}, "not 'sort'"),
         (manifest | {"settings": manifest["settings"] | {"target": 51}}, "altered"),
         (manifest | {"classes": ["cat"]}, "altered"),
     ]:
         bundle_copy.replace("manifest.json", content)
         with pytest.raises(BundleError, match=cause):
             Tracker(bundle_copy.path)
+    bundle_copy.reseal(manifest | {"model": "sort"})
+    with pytest.raises(BundleError, match="not 'sort'"):
+        Tracker(bundle_copy.path)
     for outside in ("../locate.fp32", str(tmp_path / "locate.fp32")):
         (tmp_path / "locate.fp32.onnx").write_bytes((bundle_copy.path / "locate.fp32.onnx").read_bytes())
         bundle_copy.reseal(json.loads(renamed("{}.onnx", f"{outside}.onnx")))

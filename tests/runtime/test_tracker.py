@@ -83,17 +83,17 @@ print(json.dumps({"peak": peak, "labels": result.labels, "modules": list(sys.mod
 """
 
 
-def track_in_child(flags, path, *arguments):
-    environment = os.environ | {"PYTHONPATH": os.pathsep.join(map(str, path))}
+def track_in_child(python, *arguments):
+    environment = os.environ | {"PYTHONPATH": str(ROOT)}
     child = subprocess.run(
-        [sys.executable, *flags, "-c", TRACK_AT_1080P, *arguments], env=environment, capture_output=True
+        [python, "-c", TRACK_AT_1080P, *arguments], env=environment, capture_output=True
     )
     assert child.returncode == 0, child.stderr.decode()
     return json.loads(child.stdout)
 
 
 def test_tracking_at_1080p_is_light(bundle):
-    report = track_in_child([], [ROOT], bundle, sample_clip())
+    report = track_in_child(sys.executable, bundle, sample_clip())
     assert report["peak"] < 600e6
     assert not {"torch", "onnx", "scipy", "networks", "export", "calibration", "plugins", "openvino_telemetry"} & set(
         report["modules"]
@@ -101,5 +101,5 @@ def test_tracking_at_1080p_is_light(bundle):
 
 
 def test_every_plain_graph_loads_and_tracks_on_jetpack_6s_versions(bundle, side_install):
-    report = track_in_child(["-S"], [side_install("jetpack-6"), ROOT], bundle, sample_clip(), "load all")
+    report = track_in_child(side_install("python-oldest") / "bin/python", bundle, sample_clip(), "load all")
     assert report["ort"].startswith("1.23.") and "person" in report["labels"]

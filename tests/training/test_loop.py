@@ -35,7 +35,7 @@ def test_a_killed_run_resumes_to_the_same_weights(command, training, tmp_path):
     assert all(expected[key].equal(resumed[key]) for key in expected)
     assert not all(expected[key].equal(unfinished[key]) for key in expected)
     assert not broken.with_suffix(".resume").exists()
-    assert whole.with_suffix(".csv").read_text() == broken.with_suffix(".csv").read_text()
+    assert whole.with_suffix(".losses.csv").read_text() == broken.with_suffix(".losses.csv").read_text()
 
 
 KEEP_GRADIENTS = """

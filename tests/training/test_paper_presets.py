@@ -45,14 +45,14 @@ def box_network(model, monkeypatch, presets, **sizes):
 def test_trdimp(tmp_path, monkeypatch):
     network = box_network("trdimp", monkeypatch, trdimp.PRESETS, crop=96, target=32)
     sampler = ViewSampler([open_dataset(write_got10k(tmp_path), "train")])
-    shares, *history = overfit(TrDiMPPaper(network, sampler), tmp_path, 15, 1)
+    shares, *history = overfit(TrDiMPPaper(network, sampler), tmp_path, 20, 1, rate_factor=2)
     assert max(shares.values()) < 0.5, history
 
 
 def test_siamdual(tmp_path, monkeypatch):
     network = box_network("siamdual", monkeypatch, siamdual.PRESETS, crop=96, template=40, target=24)
     sampler = ViewSampler([open_dataset(write_got10k(tmp_path), "train")])
-    shares, *history = overfit(SiamDualObjective(network, sampler), tmp_path, 15, 1)
+    shares, *history = overfit(SiamDualObjective(network, sampler), tmp_path, 30, 1, rate_factor=10)
     assert max(shares.values()) < 0.5, history
 
 

@@ -1,5 +1,6 @@
 """Prepares the training of DSDDN's network, or of its gate."""
 
+import copy
 from dataclasses import replace
 
 from footage.datasets import open_dataset
@@ -17,6 +18,7 @@ from runtime.options import check_choice
 from training.dsddn.examples import class_names, collect_examples
 from training.dsddn.feature_cache import cache_clips, whiten_pyramid
 from training.dsddn.gate import GateObjective, label_clip, make_pairs
+from training.dsddn.new_classes import borrow_weights
 from training.dsddn.objective import DsddnEdge, DsddnPaper
 from training.job import Job, Request
 from training.recipe import Objective
@@ -63,6 +65,7 @@ def prepare(request: Request, device: str) -> Job:
     if len(datasets := [each for each in sources if isinstance(each, Dataset)]) < len(sources):
         raise InputError("dsddn learns from masks: give COCO, YouTube-VIS or DAVIS data, not sequences of boxes.")
     network, credits = _starting_network(request, classes := class_names(datasets))
+    known, classifier = {name.casefold() for name in network.classes}, copy.deepcopy(network.std.classify).to(device)
     if new_classes := set(classes) != set(network.classes):
         network.set_classes(classes)
     examples = collect_examples(datasets[: len(request.data)], datasets[len(request.data) :], network.classes)
@@ -76,6 +79,8 @@ def prepare(request: Request, device: str) -> Job:
         if request.starts_afresh:
             whiten_pyramid(network, examples, request.seed, (height, width))
         clips = cache_clips(network, examples, request.views, request.cache, request.seed, (height, width))
+        if unknown := [row for row, name in enumerate(network.classes) if name.casefold() not in known]:
+            borrow_weights(network.std.classify, classifier, unknown, examples, clips)
         objective = DsddnEdge(network, examples, clips, learns_classes)
     else:
         objective = DsddnPaper(network, examples, (height, width))

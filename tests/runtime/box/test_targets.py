@@ -1,5 +1,6 @@
 """The box trackers with their shipped weights, on scenes whose truth is known exactly."""
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -48,12 +49,14 @@ def test_a_target_is_tracked_the_same_alone_and_among_others(opened, model):
 @every_model
 @pytest.mark.parametrize("box", [(300, 60, 3, 120), (250, 130, 150, 2), (330, 120, 3, 3), (-30, 100, 90, 80)])
 def test_thin_tiny_and_partly_outside_boxes_follow_a_pan(opened, model, box):
-    tracker, picture = opened(model), street()[0]
+    tracker, picture = opened(model), street()[0].copy()
+    if min(box[2:]) < 5:  # a pole, a wire or a speck
+        cv2.rectangle(picture, box, (40, 240, 250), cv2.FILLED)
     tracker.init(picture, box)
     for shift in range(2, 22, 2):
         result = tracker.update(np.roll(picture, shift, 0))
     left, top, width, height = result.xywh[0]
-    assert abs(top + height / 2 - (box[1] + box[3] / 2 + 20)) < 10 and not result.lost[0]
+    assert abs(top + height / 2 - (box[1] + box[3] / 2 + 20)) < 6 and not result.lost[0]
     assert left >= 0 and width < 2 * box[2] and height < 2 * box[3]
 
 

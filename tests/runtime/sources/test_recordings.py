@@ -20,8 +20,8 @@ FRAMES = [np.roll(texture(0, (96, 64)), index, 1) for index in range(60)]
 def encode(path, frames=FRAMES, codec="libx264", ticks=range(60), seconds_of_sound=0, **options):
     with av.open(str(path), "w", container_options=options) as container:
         video = container.add_stream(codec, 25)
-        video.height, video.width = frames[0].shape[:2]
-        video.gop_size = 10
+        video.codec_context.height, video.codec_context.width = frames[0].shape[:2]
+        video.codec_context.gop_size = 10
         sound = container.add_stream("aac", 8000, layout="mono") if seconds_of_sound else None
         for tick, frame in zip(ticks, frames, strict=False):
             picture = av.VideoFrame.from_ndarray(frame, "bgr24")
@@ -96,7 +96,7 @@ def write_bag(path, topics, frames):
             kind = kinds["CompressedImage" if encoding == "jpeg" else "Image"]
             connection = writer.add_connection(topic, kind.__msgtype__, typestore=store)
             for index, frame in enumerate(frames):
-                header = kinds["Header"](*[0] * first, kinds["Time"](7, index * 10**8), "camera")
+                header = kinds["Header"](*[0] * first, store.types["builtin_interfaces/msg/Time"](7, index * 10**8), "camera")
                 if encoding == "jpeg":
                     message = kind(header, "bgr8; jpeg compressed bgr8", cv2.imencode(".jpg", frame)[1])
                 else:
