@@ -52,7 +52,9 @@ def run_reference(model: Exportable, clips: Sequence[Clip], frames: int) -> Refe
         )
     if model.spec.follows_box:
         results = list(map(_while_sure, results))
-        stretches = [replace(each, frames=each.frames[: len(kept)]) for each, kept in zip(stretches, results, strict=True)]
+        stretches = [
+            replace(each, frames=each.frames[: len(kept)]) for each, kept in zip(stretches, results, strict=True)
+        ]
         longest = max(stretches, key=lambda each: len(each.frames))
         return Reference(stretches, results, record_examples(model, replace(longest, frames=longest.frames[:2])))
     frames_and_results = (zip(each.frames, found, strict=True) for each, found in zip(stretches, results, strict=True))

@@ -3,6 +3,8 @@
 Images are small RGB thumbnails, in which sensor noise has averaged out.
 """
 
+from collections.abc import Iterable
+
 import cv2
 import numpy as np
 
@@ -13,7 +15,7 @@ SMOOTH_ABOVE = 0.85  # between the two it may be a cut to a similar scene, or vi
 LIGHTING_JUMP = 0.15  # of the mean brightness
 NEWCOMER_CONTRAST = 20
 NEWCOMER_PIXELS = 10
-SURROUNDINGS = 0.25  # of an object's size: its shadow and loose parts are not newcomers
+SURROUNDINGS = 0.35  # of an object's size: its shadow and loose parts are not newcomers
 
 
 def _differs(first: np.ndarray, second: np.ndarray, level: int) -> np.ndarray:
@@ -40,10 +42,10 @@ def is_lighting_jump(aligned: np.ndarray, current: np.ndarray) -> bool:
     return bool((np.abs(after - before) > LIGHTING_JUMP * np.minimum(before, after) + 2).any())
 
 
-def has_newcomer(aligned: np.ndarray, current: np.ndarray, known: np.ndarray) -> bool:
-    """Whether anything away from the `known` boxes differs from the key frame moved to the present."""
-    changed = _differs(aligned, current, NEWCOMER_CONTRAST)
-    margins = SURROUNDINGS * (known[:, 2:] - known[:, :2]) + 2
-    for left, top, right, bottom in np.hstack([known[:, :2] - margins, known[:, 2:] + margins]).clip(0).astype(int):
-        changed[top : bottom + 1, left : right + 1] = False
+def has_newcomer(key: np.ndarray, current: np.ndarray, known: Iterable[np.ndarray]) -> bool:
+    """Whether anything differs from a fixed camera's key frame, away from the `known` objects' masks."""
+    changed = _differs(key, current, NEWCOMER_CONTRAST)
+    for mask in known:
+        side = 2 * round(SURROUNDINGS * np.count_nonzero(mask) ** 0.5) + 5
+        changed &= cv2.dilate(mask.view(np.uint8), np.ones((side, side), np.uint8)) == 0
     return bool(np.count_nonzero(changed) >= NEWCOMER_PIXELS)

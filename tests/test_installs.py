@@ -7,7 +7,6 @@ import subprocess
 import sys
 import sysconfig
 
-
 import pytest
 
 from tests.support.scenes import ROOT, gliding, write_video

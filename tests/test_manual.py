@@ -45,7 +45,8 @@ def test_the_commands_parse_and_the_links_lead_somewhere(page):
         importlib.import_module(edgetrack.COMMANDS[name][0]).add_arguments(parser)
         parser.parse_args(shlex.split(rest, comments=True))
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
-        assert (target := page.parent / file if file else page).exists()
+        target = page.parent / file if file else page
+        assert target.exists()
         headings = re.findall(r"^#+ (.*)", target.read_text(), re.M) if anchor else [""]
         assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
 

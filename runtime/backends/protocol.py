@@ -1,11 +1,13 @@
 """What a pipeline may ask of a backend."""
 
-from collections.abc import Mapping
-from typing import Any, Protocol
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
 Tensor = Any  # opaque: it may live on a GPU, so only the backend that made it can read it
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
 
 
 class Backend(Protocol):
@@ -20,10 +22,18 @@ class Backend(Protocol):
 
     def store(self, ring: Tensor, slot: int, tensor: Tensor) -> None: ...
 
+    def each(self, work: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
+        """Does independent pieces of work, which run graphs, side by side if this backend can."""
+
     def close(self) -> None: ...
 
 
-class HostTensors:
+class OneByOne:
+    def each(self, work: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
+        return list(map(work, items))
+
+
+class HostTensors(OneByOne):
     """The tensor half of `Backend`, for those whose tensors are NumPy arrays."""
 
     def fetch(self, tensor: np.ndarray) -> np.ndarray:

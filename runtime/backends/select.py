@@ -3,8 +3,10 @@
 import logging
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import partial
 
 from runtime.backends import openvino
+from runtime.backends.lanes import Lanes
 from runtime.backends.onnx_runtime import OnnxRuntimeBackend
 from runtime.backends.protocol import Backend
 from runtime.backends.tensorrt import libraries
@@ -70,9 +72,10 @@ def open_variant(bundle: Bundle, variant: Variant, threads: int | None, policy: 
     if variant.backend == "tensorrt":
         backend = TensorRTBackend(bundle, variant, policy, threads)
     elif variant.backend == "openvino":
-        backend = openvino.OpenVinoBackend(bundle.graph_files(variant), _bfloat_graphs(variant, bundle), threads)
+        reduced = _bfloat_graphs(variant, bundle)
+        backend = Lanes(partial(openvino.OpenVinoBackend, bundle.graph_files(variant), reduced), threads)
     else:
-        backend = OnnxRuntimeBackend(bundle.graph_files(variant), threads)
+        backend = Lanes(partial(OnnxRuntimeBackend, bundle.graph_files(variant)), threads)
     with ExitStack() as on_failure:
         on_failure.callback(backend.close)
         self_check(backend, bundle, variant)

@@ -73,6 +73,7 @@ class BoxPipeline:
         self._targets[self._last_id + 1] = Target(self._spare[-1], self._options, frame, centre, size)
         self._spare.pop()
         self._last_id += 1
+        self._backend.each(id, list(self._targets))  # a backend that needs more threads for them starts them now
         return self._last_id
 
     def remove(self, target_id: int) -> None:
@@ -92,7 +93,8 @@ class BoxPipeline:
 
     def _advance(self, frame: np.ndarray, must_compute: bool, stopwatch: Stopwatch) -> bool:
         """Returns whether the network was skipped for every target."""
-        reused = [target.update(frame, must_compute, stopwatch) for target in self._targets.values()]
+        targets = list(self._targets.values())
+        reused = self._backend.each(lambda target: target.update(frame, must_compute, stopwatch), targets)
         return bool(reused) and all(reused)
 
     def _row(self, target_id: int) -> Row:

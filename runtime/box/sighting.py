@@ -40,9 +40,7 @@ class Sighting:
         return max(0.0, self.peak.score) * math.sqrt(self.confidence) * self.colour
 
 
-def _without_neighbours(
-    palette: Palette, image: np.ndarray, rough: np.ndarray, refined: np.ndarray
-) -> np.ndarray:
+def _without_neighbours(palette: Palette, image: np.ndarray, rough: np.ndarray, refined: np.ndarray) -> np.ndarray:
     """In a crowd the head takes in a neighbour, the filter learns the pair, and the box then never stops growing."""
     if refined[2] * refined[3] < (1 + GROWTH) * rough[2] * rough[3]:
         return refined

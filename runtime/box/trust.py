@@ -40,7 +40,9 @@ class Trust:
         self._usual, self._passes = self._usual * FADING, 0
 
     def passes(self, evidence: float, far: bool) -> bool:
-        return evidence > max(self._thresholds.regain * (FAR if far else 1), self._thresholds.regain_share * self._usual)
+        return evidence > max(
+            self._thresholds.regain * (FAR if far else 1), self._thresholds.regain_share * self._usual
+        )
 
     def confirms(self, evidence: float, far: bool) -> bool:
         """Takes a candidate that passes, and tells whether the target is found."""

@@ -17,8 +17,9 @@ NEW_TRACK_COSINE = 0.75  # the logit of starting a new track, as a cosine
 IOU_WEIGHT = 10.0  # alpha
 SCORE_WEIGHT = 3.0
 SAME_OBJECT = 0.25  # above this product of IoU and cosine, the network has only changed its mind on the class
+RECENCY = 3.0
 PATIENCE = 60  # frames for which an unseen object keeps its id
-EMBEDDING_MOMENTUM = 0.7
+EMBEDDING_MOMENTUM = 0.85
 VOTE_MOMENTUM = 0.95
 
 
@@ -75,6 +76,10 @@ class Associator:
     def _continue_tracks(self, detections: list[Detection]) -> dict[Detection, Track | None]:
         """Best pairs first."""
         gains = np.array([[_gain(each, track, self._cues) for track in self._tracks] for each in detections])
+        # Of two tracks that both fit, the one seen last goes on. Otherwise one object flips between two ids.
+        latest = max((track.seen_at for track in self._tracks), default=0)
+        gains = gains.reshape(len(detections), len(self._tracks))
+        gains = gains + RECENCY * np.array([track.seen_at == latest for track in self._tracks])
         owners: dict[Detection, Track | None] = {}
         while gains.size and gains.max() > 0:
             row, column = np.unravel_index(gains.argmax(), gains.shape)

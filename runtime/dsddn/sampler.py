@@ -10,14 +10,14 @@ from runtime import scene_change
 from runtime.backends.protocol import Backend
 from runtime.dsddn import planes
 from runtime.dsddn.colours import ColourCue
-from runtime.dsddn.planes import Outline
 from runtime.motion import Motion, Thumbnail, halve
 from runtime.options import Options
 from runtime.resize import Size
 
 GATE_THRESHOLD, MAX_REUSE = 0.65, 15
-# The longest runs of reused frames once anything has moved. They bound how late a new object can be reported.
+# The longest runs of reused frames while a new object could be coming in. They bound how late it is reported.
 FIXED_CAMERA_RUN, MOVING_CAMERA_RUN = 3, 4
+DOUBT = 0.22  # added to the threshold once a run is longer than any that the gate was trained on
 COPY_ABOVE = 0.95  # the hybrid mode's second threshold
 KEY_COLOUR_WEIGHT = 0.5  # the network has seen a key frame, so colours count for less there
 
@@ -46,6 +46,7 @@ class Sampler:
         self._reported: list[np.ndarray] = []
         self._cues: list[ColourCue] = []
         self._moved_at: int | None = None
+        self._watching = False  # something stirs away from the known objects
         self.run = 0  # frames reused since the key frame
 
     def set_key(self, key: Thumbnail, objects: list[np.ndarray]) -> list[np.ndarray]:
@@ -103,12 +104,12 @@ class Sampler:
         if not allowed or continuity < scene_change.SMOOTH_ABOVE:
             return Verdict(False, carried)
         aligned = halve(self._motion.carry(key.canvas))
-        if self._may_hide_news(aligned, current, carried, run):
+        if self._may_hide_news(key, aligned, current, carried, run):
             return Verdict(False, carried)
         by_flow = self._options.reuse == "flow"
         reference, objects = (aligned, carried) if by_flow else (key.small, self._planes)
         similarity, offset = self._gate(reference, current, objects) if objects else (1.0, np.zeros(0))
-        if similarity <= self._threshold:
+        if similarity <= self._threshold + DOUBT * (run >= MOVING_CAMERA_RUN):
             return Verdict(False, carried)
         if by_flow:
             return Verdict(True, self._refine(carried, current))
@@ -116,14 +117,21 @@ class Sampler:
             return Verdict(True, self._reported)
         return Verdict(True, _add_offset(self._reported, offset))
 
-    def _may_hide_news(self, aligned: np.ndarray, current: Thumbnail, carried: list[np.ndarray], run: int) -> bool:
+    def _may_hide_news(
+        self, key: Thumbnail, aligned: np.ndarray, current: Thumbnail, carried: list[np.ndarray], run: int
+    ) -> bool:
         """The gate knows only the tracked objects, so everything else is watched here."""
         if scene_change.is_lighting_jump(aligned, current.small):
             return True
         if self._motion.camera_moves():
             return run >= MOVING_CAMERA_RUN
-        known = np.array([Outline(plane).box for plane in self._planes + carried], float).reshape(-1, 4) / 2
-        return run >= FIXED_CAMERA_RUN or scene_change.has_newcomer(aligned, current.small, known)
+        known = [halve(np.maximum(*pair)) > planes.EDGE for pair in zip(self._planes, carried, strict=True)]
+        if not scene_change.has_newcomer(key.small, current.small, known):
+            self._watching = False
+            return False
+        # A first stir is looked at at once. If the network made nothing of it, each later frame need not be.
+        watched, self._watching = self._watching, True
+        return not watched or run >= FIXED_CAMERA_RUN
 
     def _gate(self, reference: np.ndarray, current: Thumbnail, objects: list[np.ndarray]) -> tuple[float, np.ndarray]:
         inputs = {"reference": reference, "current": current.small, "score_map": score_map(objects, current.canvas)}

@@ -85,9 +85,7 @@ print(json.dumps({"peak": peak, "labels": result.labels, "modules": list(sys.mod
 
 def track_in_child(python, *arguments):
     environment = os.environ | {"PYTHONPATH": str(ROOT)}
-    child = subprocess.run(
-        [python, "-c", TRACK_AT_1080P, *arguments], env=environment, capture_output=True
-    )
+    child = subprocess.run([python, "-c", TRACK_AT_1080P, *arguments], env=environment, capture_output=True)
     assert child.returncode == 0, child.stderr.decode()
     return json.loads(child.stdout)
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from runtime.backends.onnx_runtime import OnnxRuntimeBackend
+from runtime.backends.protocol import OneByOne
 from runtime.backends.tensorrt.device import Device, DeviceTensor
 from runtime.backends.tensorrt.engine_cache import EngineCache, EnginePolicy
 from runtime.backends.tensorrt.libraries import import_plugins, import_tensorrt
@@ -24,7 +25,7 @@ def _logger(trt: ModuleType) -> Any:
     return trt.Logger(trt.Logger.WARNING)
 
 
-class TensorRTBackend:
+class TensorRTBackend(OneByOne):
     def __init__(self, bundle: Bundle, variant: Variant, policy: EnginePolicy, threads: int | None) -> None:
         trt = import_tensorrt()
         if variant.plugin:

@@ -1,5 +1,7 @@
 """The box trackers with their shipped weights, on scenes whose truth is known exactly."""
 
+import threading
+
 import cv2
 import numpy as np
 import pytest
@@ -36,14 +38,18 @@ def test_targets_come_and_go_under_their_own_ids(opened, model):
 
 
 @every_model
-def test_a_target_is_tracked_the_same_alone_and_among_others(opened, model):
-    scene, tracks = list(gliding(12, [(60, 50), (250, 150), (330, 30)])), []
-    for count in (1, 3):
-        tracker = opened(model)
-        for box in scene[0][1][:count]:
-            tracker.add(scene[0][0], box)
-        tracks.append([tracker.update(frame).xywh[0] for frame, _ in scene[1:]])
-    np.testing.assert_allclose(*tracks, atol=0.5)
+def test_targets_side_by_side_are_tracked_as_each_is_alone(exported, model):
+    (first, boxes), *scene = gliding(12, [(60, 50), (250, 150), (330, 30)])
+    with Tracker(exported(model).bundle, threads=2) as tracker:
+
+        def follow(boxes):
+            tracker.reset()
+            for box in boxes:
+                tracker.add(first, box)
+            return np.array([tracker.update(frame).xywh for frame, _ in scene])
+
+        np.testing.assert_allclose(follow(boxes), np.hstack([follow([box]) for box in boxes]), atol=0.5)
+        assert any(each.name.startswith("edgetrack-lane") for each in threading.enumerate())
 
 
 @every_model

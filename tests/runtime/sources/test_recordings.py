@@ -96,7 +96,9 @@ def write_bag(path, topics, frames):
             kind = kinds["CompressedImage" if encoding == "jpeg" else "Image"]
             connection = writer.add_connection(topic, kind.__msgtype__, typestore=store)
             for index, frame in enumerate(frames):
-                header = kinds["Header"](*[0] * first, store.types["builtin_interfaces/msg/Time"](7, index * 10**8), "camera")
+                header = kinds["Header"](
+                    *[0] * first, store.types["builtin_interfaces/msg/Time"](7, index * 10**8), "camera"
+                )
                 if encoding == "jpeg":
                     message = kind(header, "bgr8; jpeg compressed bgr8", cv2.imencode(".jpg", frame)[1])
                 else:
