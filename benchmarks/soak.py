@@ -20,54 +20,67 @@ from runtime.bundle import Bundle
 
 LOOP = 250  # frames
 EARLY = 0.1  # of the run
-COMPARED_LOOPS = 8  # the most that a median is taken over
+COMPARED_LOOPS = 4  # the most that the medians are taken over
 
 
 class Reading(NamedTuple):
     after: int  # frames, or trackers
     memory_mb: float
     threads: int
-    median_ms: float
+    median_ms: float | None = None
 
 
-def _reading(count: int, seconds: Sequence[float] | np.ndarray) -> Reading:
+def _reading(count: int) -> Reading:
     gc.collect()
     memory, threads = (process_status(name) or 0 for name in ("VmRSS", "Threads"))
-    return Reading(count, round(memory * 1024 / 1e6, 1), threads, round(1e3 * float(np.median(seconds)), 3))
+    return Reading(count, round(memory * 1024 / 1e6, 1), threads)
+
+
+def _play(trackers: Sequence[Tracker], frames: Sequence[np.ndarray], follows_box: bool) -> np.ndarray:
+    """Seconds, [frames, trackers]. A box tracker first swaps the older of its two targets for a new one."""
+    for tracker in trackers if follows_box else ():
+        frame = frames[len(frames) * 2 // 5]
+        if (newest := tracker.add(frame, pick_box(frame))) > 2:
+            tracker.remove(newest - 2)
+    seconds = np.zeros((len(frames), len(trackers)))
+    for index, frame in enumerate(frames):
+        for number in np.roll(range(len(trackers)), index):  # the second to go finds the frame in the cache
+            started = time.perf_counter()
+            result = trackers[number].update(frame)
+            _ = result.xywh, result.masks
+            seconds[index, number] = time.perf_counter() - started
+    return seconds
 
 
 def long_run(bundle: Path, frames: Sequence[np.ndarray], loops: int, **options: Any) -> tuple[Reading, Reading]:
-    """After a tenth of the run, and at its end. A box tracker swaps the older of two targets in each loop."""
-    early, follows_box = max(1, round(EARLY * loops)), Bundle(bundle).spec.follows_box
-    seconds, readings = np.ones((min(early, COMPARED_LOOPS), len(frames))), []
-    with Tracker(bundle, **options) as tracker:
-        for loop in range(loops + 1):  # the first only fills the tracker
-            if follows_box:
-                frame = frames[len(frames) * 2 // 5]
-                if (newest := tracker.add(frame, pick_box(frame))) > 2:
-                    tracker.remove(newest - 2)
-            for index, frame in enumerate(frames):
-                started = time.perf_counter()
-                result = tracker.update(frame)
-                _ = result.xywh, result.masks
-                seconds[loop % len(seconds), index] = time.perf_counter() - started
+    """After a tenth of the run, and at its end.
+
+    A machine's speed drifts. So a second tracker is run to the earlier age, and the two are then timed in turns.
+    """
+    early, follows_box, readings = max(2, round(EARLY * loops)), Bundle(bundle).spec.follows_box, []
+    with Tracker(bundle, **options) as old:
+        for loop in range(1, loops + 1):
+            _play([old], frames, follows_box)
             if loop in (early, loops):
-                readings.append(_reading(loop * len(frames), seconds))
-    return readings[0], readings[-1]
+                readings.append(_reading(loop * len(frames)))
+        with Tracker(bundle, **options) as young:
+            for _ in range(early):
+                _play([young], frames, follows_box)
+            seconds = np.vstack([_play([young, old], frames, follows_box) for _ in range(min(early, COMPARED_LOOPS))])
+    first, last = (1e3 * np.median(seconds, 0)).round(3).tolist()
+    return readings[0]._replace(median_ms=first), readings[-1]._replace(median_ms=last)
 
 
 def reopen(bundle: Path, frame: np.ndarray, count: int, **options: Any) -> tuple[Reading, Reading]:
     """After a tenth of the trackers have been opened, used and closed, and after all."""
-    early, follows_box, seconds, readings = max(1, round(EARLY * count)), Bundle(bundle).spec.follows_box, [], []
+    early, follows_box, readings = max(2, round(EARLY * count)), Bundle(bundle).spec.follows_box, []
     for number in range(1, count + 1):
-        started = time.perf_counter()
         with Tracker(bundle, steady=number % 2 == 0, **options) as tracker:
             if follows_box:
                 tracker.init(frame, pick_box(frame))
             tracker.update(frame)
-        seconds.append(time.perf_counter() - started)
         if number in (early, count):
-            readings.append(_reading(number, seconds[-early:]))
+            readings.append(_reading(number))
     return readings[0], readings[-1]
 
 

@@ -55,5 +55,5 @@ class Result:
             from supervision import Detections
         except ImportError as error:
             raise EdgetrackError(f"to_supervision needs {error.name}. Run: pip install supervision") from error
-        data = {"class_name": np.array(self.labels, str), "lost": self.lost, "age": self.age}
+        data: dict[str, Any] = {"class_name": np.array(self.labels, str), "lost": self.lost, "age": self.age}
         return Detections(self.xyxy, self.masks, self.scores, self.class_ids, self.ids, data)

@@ -15,6 +15,7 @@ SMOOTH_ABOVE = 0.85  # between the two it may be a cut to a similar scene, or vi
 LIGHTING_JUMP = 0.15  # of the mean brightness
 NEWCOMER_CONTRAST = 20
 NEWCOMER_PIXELS = 10
+CHANGED_CONTRAST, CHANGED_SHARE = 30, 0.3
 SURROUNDINGS = 0.35  # of an object's size: its shadow and loose parts are not newcomers
 
 
@@ -43,9 +44,15 @@ def is_lighting_jump(aligned: np.ndarray, current: np.ndarray) -> bool:
 
 
 def has_newcomer(key: np.ndarray, current: np.ndarray, known: Iterable[np.ndarray]) -> bool:
-    """Whether anything differs from a fixed camera's key frame, away from the `known` objects' masks."""
+    """Whether anything differs from the key frame, away from the `known` objects' masks."""
     changed = _differs(key, current, NEWCOMER_CONTRAST)
     for mask in known:
         side = 2 * round(SURROUNDINGS * np.count_nonzero(mask) ** 0.5) + 5
         changed &= cv2.dilate(mask.view(np.uint8), np.ones((side, side), np.uint8)) == 0
     return bool(np.count_nonzero(changed) >= NEWCOMER_PIXELS)
+
+
+def any_changed(aligned: np.ndarray, current: np.ndarray, known: Iterable[np.ndarray]) -> bool:
+    """Whether any known object no longer looks as it did in the key frame, as when it is covered or gone."""
+    changed = _differs(aligned, current, CHANGED_CONTRAST)
+    return any(np.count_nonzero(changed & mask) > CHANGED_SHARE * np.count_nonzero(mask) for mask in known)

@@ -23,7 +23,7 @@ def appearance_weight(appearance: np.ndarray, semantic: np.ndarray) -> float:
 
 
 class SiamDualMatcher(Matcher):
-    thresholds = Thresholds(keep=0.22, regain=0.33, regain_share=0.48, usual=0.5, window=0.5)
+    thresholds = Thresholds(keep=0.22, regain=0.36, regain_share=0.54, usual=0.5, window=0.5)
 
     def start(self, frame: np.ndarray, centre: np.ndarray, size: np.ndarray) -> None:
         # Scaling the template once does the work of scaling every search crop, at a third of the cost.

@@ -46,7 +46,6 @@ class Sampler:
         self._reported: list[np.ndarray] = []
         self._cues: list[ColourCue] = []
         self._moved_at: int | None = None
-        self._watching = False  # something stirs away from the known objects
         self.run = 0  # frames reused since the key frame
 
     def set_key(self, key: Thumbnail, objects: list[np.ndarray]) -> list[np.ndarray]:
@@ -126,12 +125,13 @@ class Sampler:
         if self._motion.camera_moves():
             return run >= MOVING_CAMERA_RUN
         known = [halve(np.maximum(*pair)) > planes.EDGE for pair in zip(self._planes, carried, strict=True)]
-        if not scene_change.has_newcomer(key.small, current.small, known):
-            self._watching = False
-            return False
-        # A first stir is looked at at once. If the network made nothing of it, each later frame need not be.
-        watched, self._watching = self._watching, True
-        return not watched or run >= FIXED_CAMERA_RUN
+        if scene_change.has_newcomer(aligned, current.small, known):
+            return True
+        # Flow can explain away one that creeps in, or that comes out from behind a known object.
+        return run >= FIXED_CAMERA_RUN and (
+            scene_change.has_newcomer(key.small, current.small, known)
+            or scene_change.any_changed(aligned, current.small, known)
+        )
 
     def _gate(self, reference: np.ndarray, current: Thumbnail, objects: list[np.ndarray]) -> tuple[float, np.ndarray]:
         inputs = {"reference": reference, "current": current.small, "score_map": score_map(objects, current.canvas)}

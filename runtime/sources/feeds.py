@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator
 from functools import partial
+from typing import Any
 
 import cv2
 import numpy as np
@@ -12,6 +13,10 @@ from runtime.sources.protocol import usable_fps
 TIMEOUT = 4.0  # seconds of silence after which a stream counts as broken
 # The frame rate, and a way to get the frame's pixels. Most frames are dropped, and those need no conversion.
 Feed = Generator[tuple[float, Callable[[], np.ndarray]], None, None]
+
+
+def _pixels(frame: Any) -> np.ndarray:
+    return frame.to_ndarray(format="bgr24")
 
 
 def stream_feed(url: str) -> Feed:
@@ -27,7 +32,7 @@ def stream_feed(url: str) -> Feed:
                 raise InputError(f"{url} has no video.")
             fps = usable_fps(float(container.streams.video[0].guessed_rate or 0))
             for frame in container.decode(video=0):
-                yield fps, partial(frame.to_ndarray, format="bgr24")
+                yield fps, partial(_pixels, frame)
     except av.ExitError:
         raise StreamError(f"nothing came for {TIMEOUT:g} s") from None
     except av.FFmpegError as error:

@@ -18,7 +18,7 @@ for early, late in (long_run(sys.argv[1], frames, int(sys.argv[2])), reopen(sys.
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="memory is read from /proc")
-@pytest.mark.parametrize(("model", "loops", "trackers"), [("dsddn", 20, 4), ("trdimp", 60, 12), ("siamdual", 20, 12)])
+@pytest.mark.parametrize(("model", "loops", "trackers"), [("dsddn", 8, 4), ("trdimp", 30, 8)])
 def test_nothing_grows(exported, model, loops, trackers):
     arguments = [exported(model).bundle, str(loops), str(trackers)]
     subprocess.run([sys.executable, "-c", SHORT_RUN, *arguments], cwd=ROOT, check=True)

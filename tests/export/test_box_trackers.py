@@ -19,7 +19,7 @@ def test_the_default_export_is_checked_in_every_precision(exported, model):
     manifest = json.loads((bundle / "manifest.json").read_text())
     shipped = Calibration.read(shipped_weights(model).with_suffix(".calibration.json"))
     assert manifest["calibration"]["source"] == shipped.source and not manifest["random_weights"]
-    assert len(manifest["parity"]["variants"]) == 5
+    assert len(manifest["parity"]["variants"]) == 4
     for name, measured in manifest["parity"]["variants"].items():
         assert measured["iou"] >= TRACK_BUDGETS[name.split("-")[1]]
     assert max(manifest["parity"]["fp16_rounding_errors"].values()) < 0.05

@@ -44,7 +44,7 @@ class Scaled(nn.Module):
 
 
 def half_case(module):
-    inputs = {"x": np.linspace(0.5, 1, 9, dtype=np.float32)}
+    inputs = {"x": np.linspace(0.5, 1, 99, dtype=np.float32)}
     expected = {"y": module(torch.from_numpy(inputs["x"]))["y"].numpy()}
     return to_half(trace(module, inputs, ["y"]), ()), inputs, expected
 
