@@ -71,8 +71,9 @@ def _check(arguments: argparse.Namespace) -> None:
 
 def _save(path: Path, job: Job) -> None:
     tensors = {key: value.detach().cpu() for key, value in job.weights().items()}
-    if (job.description.preset or "").startswith("edge"):  # a norm's variances can pass FP16's range, so vectors stay
-        tensors = {key: value.half() if value.ndim > 1 else value for key, value in tensors.items()}
+    if (job.description.preset or "").startswith("edge"):
+        # A norm's variances can pass FP16's range. DETR's classifier stays exact, so its INT8 ranges still apply.
+        tensors |= {key: each.half() for key, each in tensors.items() if each.ndim > 1 and not key.startswith("std.")}
     save_checkpoint(path, tensors, job.description)
 
 
