@@ -12,9 +12,9 @@ from runtime.box.peaks import Peak, choose_peak
 
 # The box head also doubts a target that has only turned, so its doubt may take no more than this off the evidence.
 DOUBT, CONFIDENT = 0.25, 0.7
-GROWTH = 0.1  # of a box's area: more than this must have the target's colours
+GROWTH = 0.05  # of a box's area: more than this must have the target's colours
 OWN_COLOURS = (0.45, 0.8)  # the fit of the added area, from none of the growth allowed to all
-CROWDED = 0.3  # the runner-up's share of the peak
+CROWDED = 0.2  # the runner-up's share of the peak
 BLURRED_ZOOM = 3.0  # a target that is enlarged more than this has no colours of its own
 LEAST_GROWTH = 0.1  # of what the head asks for
 BLANK_BELOW = 1.0  # deviation of the pixels

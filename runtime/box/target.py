@@ -16,7 +16,7 @@ from runtime.timing import Stopwatch
 
 GATE_THRESHOLD, MAX_REUSE = 0.8, 8
 MOMENTUM = 0.4
-SIZE_RATE, CROWDED_SIZE_RATE, LARGEST_GROWTH = 0.6, 0.2, 1.3  # in one frame
+SIZE_RATE, CROWDED_SIZE_RATE, LARGEST_GROWTH = 0.6, 0.1, 1.3  # in one frame
 FIRST_RUN, SHORTEST_RUN, RUN_GAIN = 3, 1, 2  # reused frames
 DRIFTED = 0.17  # of the box's size, between the gate's edges and the network's
 SAME_PATCH, SAME_COLOURS = 0.75, 0.85

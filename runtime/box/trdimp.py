@@ -12,7 +12,7 @@ STRIDE, TAPS = 16, 16
 MEMORY_INTERVAL, FIT_INTERVAL = 5, 2
 FIRST_PEAK = 0.7
 FIRST_STEPS, LATER_STEPS = 10, 1
-LEARNING_RATE = 0.018  # a new sample's share; twice this beside a distractor
+LEARNING_RATE = 0.014  # a new sample's share; twice this beside a distractor
 FIRST_FRAME_SHARE = 0.25  # the least
 
 
