@@ -51,15 +51,14 @@ def _terminate_as_interrupt() -> Iterator[None]:
 def _run(name: str, rest: Sequence[str]) -> None:
     module_name, extra, summary = COMMANDS[name]
     try:
-        module = importlib.import_module(module_name)
-    except ModuleNotFoundError as error:
+        module, parser = importlib.import_module(module_name), _Parser(f"edgetrack {name}", description=summary)
+        module.add_arguments(parser)
+        module.main(parser.parse_args(rest))
+    except ModuleNotFoundError as error:  # some are imported only on first use
         target = f'".[{extra}]"' if extra else "."
         raise EdgetrackError(
             f"`{name}` needs {error.name}. In edgetrack's folder, run: pip install {target}"
         ) from error
-    parser = _Parser(f"edgetrack {name}", description=summary)
-    module.add_arguments(parser)
-    module.main(parser.parse_args(rest))
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -16,7 +16,7 @@ from benchmarks.power import power_mode
 from benchmarks.race import race
 from benchmarks.table import format_table
 from footage.targets import Clip, find_targets
-from runtime.arguments import parse_box
+from runtime.arguments import parse_box, user_path
 from runtime.atomic import write_atomically
 from runtime.backends import openvino
 from runtime.backends.select import BACKENDS, PRECISIONS, choose_variants
@@ -107,7 +107,7 @@ def _time_configurations(arguments: argparse.Namespace, bundle: Bundle, source: 
 
 
 def _time_peers(arguments: argparse.Namespace, bundle: Bundle, clips: Sequence[Clip]) -> Sequence[Any]:
-    folder, threads, follows_box = arguments.peers.expanduser(), arguments.threads, bundle.spec.follows_box
+    folder, threads, follows_box = user_path(arguments.peers), arguments.threads, bundle.spec.follows_box
     if threads:
         cv2.setNumThreads(threads)
     if not (peers := dict(box_peers(folder) if follows_box else mask_peers(folder, threads))):

@@ -1,7 +1,9 @@
 """Values that several commands read from their command line."""
 
 import argparse
+import os
 import re
+from pathlib import Path
 
 
 def parse_size(text: str) -> tuple[int, int]:
@@ -16,3 +18,8 @@ def parse_box(text: str) -> list[float]:
     except ValueError:
         raise argparse.ArgumentTypeError(f"{text!r} is not X,Y,W,H in pixels, such as 120,80,40,60") from None
     return [x, y, width, height]
+
+
+def user_path(given: object) -> Path:
+    """With `~` expanded. Unlike `Path.expanduser`, it leaves an unknown user's name for the caller to not find."""
+    return Path(os.path.expanduser(str(given)))  # noqa: PTH111

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from runtime.arguments import user_path
 from runtime.atomic import write_atomically
 from runtime.errors import BundleError, EdgetrackError
 
@@ -72,7 +73,7 @@ def _variant(entry: Any) -> Variant:
 
 class Bundle:
     def __init__(self, folder: str | Path) -> None:
-        self.folder = Path(folder).expanduser()
+        self.folder = user_path(folder)
         self._verified: set[str] = set()
         path = self.folder / MANIFEST
         if not path.is_file():

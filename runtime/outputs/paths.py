@@ -4,12 +4,13 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from runtime.arguments import user_path
 from runtime.errors import InputError
 
 
 def check_outputs(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
     """Refuses to overwrite an input, or a file in an input folder. Makes the outputs' folders."""
-    inputs = [Path(os.path.expanduser(path)) for path in inputs]  # noqa: PTH111
+    inputs = list(map(user_path, inputs))
     if len({path.resolve() for path in outputs}) < len(outputs):
         raise InputError("Two outputs name the same file. Give each its own.")
     for path in outputs:

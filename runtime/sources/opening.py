@@ -5,6 +5,7 @@ import re
 from functools import partial
 from pathlib import Path
 
+from runtime.arguments import user_path
 from runtime.errors import InputError
 from runtime.images import IMAGE_SUFFIXES, list_images
 from runtime.options import check_number
@@ -48,7 +49,7 @@ def _topic(path: Path, wanted: str | None) -> BagTopic:
 def open_source(source: str | Path | int, topic: str | None = None, patience: float = PATIENCE) -> Source:
     """A video, an image, a folder of images or a ROS bag by its path, or anything that `open_live` takes."""
     check_number("patience", patience, 0)
-    path = Path(os.path.expanduser(str(source)))  # noqa: PTH111
+    path = user_path(source)
     # Unlike Path's, these take an address that is too long to be a file's name.
     exists = str(source) != "" and (os.path.isfile(path) or os.path.isdir(path))  # noqa: PTH112, PTH113
     if exists and is_bag(path):

@@ -20,8 +20,9 @@ def bundle(box_bundle):
 
 
 def test_damaged_bundles_are_refused_by_name(bundle_copy, tmp_path):
-    with pytest.raises(BundleError, match="not a bundle"):
-        Tracker(tmp_path / "nowhere")
+    for nowhere in (tmp_path / "nowhere", "~nobody-has-this-name/bundle", None):
+        with pytest.raises(BundleError, match="not a bundle"):
+            Tracker(nowhere)
     manifest = bundle_copy.manifest
     renamed = json.dumps(manifest).replace("locate.fp32", "{}").replace
     for content, cause in [

@@ -1,4 +1,5 @@
 import json
+import sys
 
 import cv2
 import numpy as np
@@ -74,3 +75,9 @@ def test_build_without_a_gpu_is_an_error(bundle, command):
 def test_doctor_says_what_will_be_used(bundle, command):
     status, printed = command("doctor", bundle)
     assert status == 0 and "will run as openvino-int8" in printed and np.__version__ in printed
+
+
+def test_a_package_that_is_needed_late_is_named_too(command, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "transformers", None)
+    status, printed = command("label", write_video(tmp_path / "a.avi", street()[:1]), "--out", tmp_path / "b.json")
+    assert status == 1 and 'needs transformers. In edgetrack\'s folder, run: pip install ".[label]"' in printed

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from runtime.arguments import user_path
 from runtime.atomic import write_atomically
 from runtime.backends.tensorrt.libraries import ROOT, plugin_digest
 from runtime.bundle import Bundle
@@ -27,7 +28,7 @@ class EnginePolicy:
     @property
     def folder(self) -> Path:
         if self.cache_dir is not None:
-            return Path(self.cache_dir).expanduser()
+            return user_path(self.cache_dir)
         return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "edgetrack", "engines")
 
 
