@@ -9,6 +9,7 @@ from footage.annotations import blaming, entries, find_image_root, frame_names
 from footage.scenes import Dataset, Instance, Scene, to_rle
 from footage.shelf import Shelf
 from runtime.errors import InputError
+from runtime.frames import MAX_SIDE
 
 
 def _instance(path: Path, annotation: Any, categories: dict[Any, str], size: tuple[int, int], frames: int) -> Instance:
@@ -35,6 +36,8 @@ def _scenes(path: Path, categories: dict[Any, str]) -> Iterator[Scene]:
             if missing := [name for name in names if not (root / name).is_file()]:
                 raise InputError(f"{path} names {missing[0]}, which is missing from {root}.")
             size = (int(entry["height"]), int(entry["width"]))
+            if not 0 < min(size) <= max(size) <= MAX_SIDE:
+                raise InputError(f"{path} gives {names[0]} a height and width of {size}.")
             instances = [
                 _instance(path, annotations[row], categories, size, len(names)) for row in rows.pop(entry["id"], [])
             ]
@@ -48,7 +51,9 @@ def _scenes(path: Path, categories: dict[Any, str]) -> Iterator[Scene]:
 def read_coco(path: Path) -> Dataset:
     """Images are looked for near the file, as in each dataset's own layout."""
     with blaming(path, "COCO or YouTube-VIS"):
-        categories = {each["id"]: str(each["name"]) for each in entries(path, "categories.item")}
+        categories = {each["id"]: str(each["name"] or "").strip() for each in entries(path, "categories.item")}
+        if nameless := [number for number, name in categories.items() if not name]:
+            raise InputError(f"Category {nameless[0]} of {path} has no name.")
         info = next(entries(path, "info"), None)
         model_labelled = isinstance(info, dict) and info.get("model_labelled") is True
         return Dataset(Shelf(_scenes(path, categories)), categories, model_labelled)

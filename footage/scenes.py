@@ -20,20 +20,36 @@ def encode(mask: np.ndarray) -> Rle:
     return {"size": encoded["size"], "counts": encoded["counts"].decode()}
 
 
+def _unpack_runs(text: str) -> list[int]:
+    """COCO packs each run into letters of five bits, from the fourth on as a difference from the run two before."""
+    runs: list[int] = []
+    value = bits = 0
+    for letter in text:
+        code = ord(letter) - ord("0")
+        value, bits = value | (code & 31) << bits, bits + 5
+        if not code & 32:
+            value -= bool(code & 16) << bits
+            runs.append(value + runs[-2] if len(runs) > 2 else value)
+            value = bits = 0
+    return runs
+
+
 def to_rle(segmentation: Any, size: tuple[int, int]) -> Rle | None:
-    """From any of COCO's three forms. None where the object is absent."""
+    """From any of COCO's three forms. None where the object is absent. pycocotools crashes on bad ones, so check."""
     if not segmentation:
         return None
     if isinstance(segmentation, list):
         polygons = [each for each in segmentation if len(each) >= 6]
+        if not all(np.abs(each).max() <= 4 * max(size) for each in polygons):
+            raise ValueError("a polygon is far outside its image")
         return coco_mask.merge(coco_mask.frPyObjects(polygons, *size)) if polygons else None
     if tuple(segmentation["size"]) != size:
         raise ValueError(f"a mask of height and width {segmentation['size']} is on an image of {list(size)}")
-    if isinstance(segmentation["counts"], list):
-        if sum(segmentation["counts"]) != size[0] * size[1]:
-            raise ValueError("a mask's run lengths do not add up to its image's size")
-        return coco_mask.frPyObjects(segmentation, *size)
-    return {"size": list(size), "counts": segmentation["counts"]}
+    counts = segmentation["counts"]
+    runs = counts if isinstance(counts, list) else _unpack_runs(counts)
+    if sum(runs) != size[0] * size[1] or min(runs) < 0:
+        raise ValueError("a mask's run lengths do not add up to its image's size")
+    return coco_mask.frPyObjects({"size": list(size), "counts": runs}, *size)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 import json
 import shutil
 import tracemalloc
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -159,3 +160,22 @@ def test_a_dataset_ten_times_the_size_is_not_held_in_memory(tmp_path):
         tracemalloc.stop()
         sizes.append(file.stat().st_size)
     assert peaks[1] - peaks[0] < 0.2 * (sizes[1] - sizes[0])
+
+
+def test_a_class_name_loses_its_spaces_and_cannot_be_empty(tmp_path):
+    assert open_dataset(write_youtube_vis(tmp_path, name=" car "), "train").categories == {5: "car"}
+    with pytest.raises(InputError, match=r"Category 5 of .* has no name"):
+        open_dataset(write_youtube_vis(tmp_path, name=None), "train")
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=120)
+@given(data=st.data(), value=st.none() | st.integers(-9, 300) | st.floats() | st.text(max_size=3) | st.just([]))
+def test_any_value_in_a_youtube_vis_file_is_read_or_refused(tmp_path, data, value):
+    content = json.loads((path := write_youtube_vis(tmp_path)).read_text())
+    annotation = content["annotations"][0]
+    part = data.draw(st.sampled_from([content, content["videos"][0], annotation, annotation["segmentations"][0]]))
+    part[data.draw(st.sampled_from(sorted(part)))] = value
+    path.write_text(json.dumps(content))
+    with suppress(EdgetrackError):
+        for scene in open_dataset(path, "train").scenes:
+            assert scene.labels(0).shape == scene.size
