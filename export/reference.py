@@ -42,7 +42,7 @@ def _while_sure(results: list[Result]) -> list[Result]:
 
 
 def run_reference(model: Exportable, clips: Sequence[Clip], frames: int) -> Reference:
-    count = max(1, frames // 6)
+    count = max(1, frames // (3 if model.spec.follows_box else 6))
     stretches = choose_stretches(clips, count, length=max(2, frames // count), step=2, phase=0.25)
     results = replay(model.spec, EagerBackend(model.graphs), stretches, UNGATED)
     if model.credits and not any(len(result) for stretch in results for result in stretch):

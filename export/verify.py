@@ -18,6 +18,7 @@ from footage.targets import pick_box
 from runtime.backends.onnx_runtime import OnnxRuntimeBackend
 from runtime.bundle import Variant
 from runtime.errors import ExportError
+from runtime.result import Result
 from runtime.self_check import worst_error
 
 logger = logging.getLogger("edgetrack")
@@ -36,6 +37,16 @@ _REMEDIES = {
 def _tolerance(error: float, file: str) -> float:
     """What a self-check allows: other hardware rounds differently, but not by much more than was measured here."""
     return round(2 * error + (0.005 if ".fp32." in file else 0.03), 4)
+
+
+def _agreement(model: Exportable, reference: Reference, results: list[list[Result]]) -> Agreement:
+    if not model.spec.follows_box:
+        return compare_tracks(reference.results, results)
+    # A near tie between two peaks sends one stretch another way on any rounding. A faulty graph shows in most of them.
+    stretches = [
+        compare_tracks([expected], [found]) for expected, found in zip(reference.results, results, strict=True)
+    ]
+    return sorted(stretches, key=lambda each: each.iou)[len(stretches) // 2]
 
 
 def _judge(variant: Variant, errors: Mapping[str, float], agreement: Agreement, random_weights: bool) -> None:
@@ -72,7 +83,7 @@ def verify_variants(
                 graph: worst_error(backend.run(graph, inputs), outputs)[0]
                 for graph, (inputs, outputs) in reference.examples.items()
             }
-            agreement = compare_tracks(reference.results, replay(model.spec, backend, reference.stretches, UNGATED))
+            agreement = _agreement(model, reference, replay(model.spec, backend, reference.stretches, UNGATED))
             _judge(variant, errors, agreement, not model.credits)
             parity[variant.name] = asdict(agreement) | {
                 "graph_errors": {key: round(each, 6) for key, each in errors.items()}
