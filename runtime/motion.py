@@ -8,7 +8,9 @@ import numpy as np
 
 COLOUR_CODES = 16**3
 PARTS = 4  # the view is judged in this many parts each way
-CORNER_SHIFT = 0.4  # canvas pixels
+CORNER_SHIFT = 0.4  # small pixels, as are the next two
+MARGIN, SMALLEST_REGION = 8, 24  # around what changed; DIS refuses less than 12
+SENSOR_NOISE = 6  # grey levels
 
 
 @dataclass(eq=False)
@@ -18,27 +20,61 @@ class Thumbnail:
     canvas: np.ndarray  # RGB uint8
 
     @cached_property
-    def grey(self) -> np.ndarray:
-        return cv2.cvtColor(self.canvas, cv2.COLOR_RGB2GRAY)
-
-    @cached_property
     def small(self) -> np.ndarray:
         return halve(self.canvas)
 
     @cached_property
+    def grey(self) -> np.ndarray:
+        """Of the small size."""
+        return cv2.cvtColor(self.small, cv2.COLOR_RGB2GRAY)
+
+    @cached_property
     def corners(self) -> np.ndarray:
         """[N, 2]: x and y of well-spread points at which motion can be measured."""
-        found = cv2.goodFeaturesToTrack(halve(self.grey), maxCorners=100, qualityLevel=0.01, minDistance=8)
-        return np.zeros((0, 2), int) if found is None else 2 * found.reshape(-1, 2).astype(int)
+        found = cv2.goodFeaturesToTrack(self.grey, maxCorners=100, qualityLevel=0.01, minDistance=8)
+        return np.zeros((0, 2), int) if found is None else found.reshape(-1, 2).astype(int)
 
     @cached_property
     def colour_codes(self) -> np.ndarray:
-        """[H, W]: each pixel's colour at four bits a channel."""
+        """[H, W]: each canvas pixel's colour at four bits a channel."""
         return cv2.transform((self.canvas >> 4).astype(np.uint16), np.array([[256, 16, 1]]))
 
 
 def halve(image: np.ndarray) -> np.ndarray:
     return cv2.resize(image, (image.shape[1] // 2, image.shape[0] // 2))
+
+
+def _grid(height: int, width: int) -> np.ndarray:
+    return np.dstack(np.meshgrid(np.arange(width, dtype=np.float32), np.arange(height, dtype=np.float32)))
+
+
+def _widened(start: int, length: int, limit: int) -> slice:
+    margin = max(MARGIN, SMALLEST_REGION - length)
+    return slice(max(0, start - margin), min(limit, start + length + margin))
+
+
+class Flow:
+    """Optical flow between small thumbnails. It keeps its last answer, which a second `Motion` may ask for."""
+
+    def __init__(self, width: int, height: int) -> None:
+        """The size is the canvas's."""
+        self.canvas_grid, self.grid = _grid(height, width), _grid(height // 2, width // 2)
+        self._search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
+        self._search.setFinestScale(0)
+        self._pair: tuple[Thumbnail, Thumbnail] | None = None
+        self._step = np.zeros_like(self.grid)
+
+    def between(self, previous: Thumbnail, current: Thumbnail) -> np.ndarray:
+        """[h, w, 2]: from each pixel of `current` to its place in `previous`. Only what changed is searched."""
+        if self._pair != (previous, current):
+            changed = cv2.absdiff(previous.grey, current.grey) > SENSOR_NOISE
+            left, top, width, height = cv2.boundingRect(changed.view(np.uint8))
+            self._pair, self._step = (previous, current), np.zeros_like(self.grid)
+            if width:
+                region = _widened(top, height, changed.shape[0]), _widened(left, width, changed.shape[1])
+                after, before = (np.ascontiguousarray(each.grey[region]) for each in (current, previous))
+                self._step[region] = self._search.calc(after, before, None)  # type: ignore[call-overload]
+        return self._step
 
 
 class Motion:
@@ -47,36 +83,39 @@ class Motion:
     Flow is measured between neighbouring frames, where it is reliable, and chained back to the key frame.
     """
 
-    def __init__(self, width: int, height: int) -> None:
-        self._flow = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
-        self._flow.setFinestScale(1)
-        self._grid = np.dstack(np.meshgrid(np.arange(width, dtype=np.float32), np.arange(height, dtype=np.float32)))
-        self._key = self._previous = Thumbnail(np.zeros((height, width, 3), np.uint8))
-        self._total: np.ndarray | None = None  # [H, W, 2] displacement; None while nothing has moved
-        self._sources = self._grid
-
-    def restart(self, key: Thumbnail) -> None:
-        self._key = self._previous = key
-        self._total, self._sources = None, self._grid
+    def __init__(self, flow: Flow, key: Thumbnail) -> None:
+        self._flow, self.key, self.latest = flow, key, key
+        self._total = np.zeros_like(flow.grid)  # the displacement, in small pixels
+        self._canvas_places: np.ndarray | None = None
+        self._reach = 0  # the farthest that any canvas pixel has come
 
     def advance(self, current: Thumbnail) -> np.ndarray:
         """Takes in the next frame. Returns the one before it, in grey, moved to match it as well as flow can."""
-        step = self._flow.calc(current.grey, self._previous.grey, None)  # type: ignore[call-overload]
-        places = self._grid + step
-        matched = _sample(self._previous.grey, places)
-        self._total = step if self._total is None else step + _sample(self._total, places)
-        self._previous, self._sources = current, self._grid + self._total
+        step = self._flow.between(self.latest, current)
+        places = self._flow.grid + step
+        matched = _sample(self.latest.grey, places)
+        self._total = step if self.latest is self.key else step + _sample(self._total, places)
+        self.latest, self._canvas_places = current, None
         return matched
 
-    def carry(self, image: np.ndarray) -> np.ndarray:
-        """A canvas-sized image of the key frame, moved to the present."""
-        return _sample(image, self._sources)
+    def aligned_key(self) -> np.ndarray:
+        """The key frame's small thumbnail, moved to the present."""
+        return _sample(self.key.small, self._flow.grid + self._total)
+
+    def carry(self, plane: np.ndarray) -> np.ndarray:
+        """A canvas-sized map of the key frame, moved to the present. Only what can be other than 0 is worked on."""
+        if self._canvas_places is None:
+            self._canvas_places = cv2.scaleAdd(cv2.resize(self._total, plane.shape[::-1]), 2, self._flow.canvas_grid)
+            self._reach = 2 + int(2 * cv2.norm(self._total, cv2.NORM_INF))
+        left, top, width, height = cv2.boundingRect(plane)
+        reach, carried = self._reach, np.zeros_like(plane)
+        region = np.s_[max(0, top - reach) : top + height + reach, max(0, left - reach) : left + width + reach]
+        carried[region] = _sample(plane, self._canvas_places[region])
+        return carried
 
     def camera_moves(self) -> bool:
         """True only on evidence: corners have moved in most parts of the view. Flow on flat ground is noise."""
-        if self._total is None:
-            return False
-        x, y = self._key.corners.T
+        x, y = self.key.corners.T
         moved = np.abs(self._total[y, x]).sum(-1) > CORNER_SHIFT
         parts = PARTS * y // self._total.shape[0] * PARTS + PARTS * x // self._total.shape[1]
         moved_share = np.bincount(parts, moved) / np.maximum(np.bincount(parts), 1)

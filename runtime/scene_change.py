@@ -14,7 +14,7 @@ CUT_BELOW = 0.6  # continuity: the scene is another one
 SMOOTH_ABOVE = 0.85  # between the two it may be a cut to a similar scene, or violent motion
 LIGHTING_JUMP = 0.15  # of the mean brightness
 NEWCOMER_CONTRAST = 20
-NEWCOMER_PIXELS = 10
+NEWCOMER_PIXELS = 6
 CHANGED_CONTRAST, CHANGED_SHARE = 30, 0.3
 SURROUNDINGS = 0.35  # of an object's size: its shadow and loose parts are not newcomers
 
@@ -43,13 +43,26 @@ def is_lighting_jump(aligned: np.ndarray, current: np.ndarray) -> bool:
     return bool((np.abs(after - before) > LIGHTING_JUMP * np.minimum(before, after) + 2).any())
 
 
-def has_newcomer(key: np.ndarray, current: np.ndarray, known: Iterable[np.ndarray]) -> bool:
-    """Whether anything differs from the key frame, away from the `known` objects' masks."""
-    changed = _differs(key, current, NEWCOMER_CONTRAST)
-    for mask in known:
+def relit(image: np.ndarray, current: np.ndarray) -> np.ndarray:
+    """The image at the current frame's exposure. A camera changes that whenever something bright or dark comes in."""
+    ratios = (current[::8, ::8] + np.float32(1)) / (image[::8, ::8] + np.float32(1))
+    return cv2.convertScaleAbs(image, alpha=float(np.sort(ratios, None)[ratios.size // 2]))
+
+
+def surroundings(masks: Iterable[np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
+    """[H, W] bool: what is on or near any of the masks."""
+    near = np.zeros(shape, np.uint8)
+    for mask in masks:
         side = 2 * round(SURROUNDINGS * np.count_nonzero(mask) ** 0.5) + 5
-        changed &= cv2.dilate(mask.view(np.uint8), np.ones((side, side), np.uint8)) == 0
-    return bool(np.count_nonzero(changed) >= NEWCOMER_PIXELS)
+        near |= cv2.dilate(mask.view(np.uint8), np.ones((side, side), np.uint8))
+    return near.view(bool)
+
+
+def has_newcomer(key: np.ndarray, current: np.ndarray, ignored: np.ndarray) -> bool:
+    """A fixed camera sways, so a pixel is new only if it lies outside the range of its neighbours in the key frame."""
+    block = np.ones((3, 3), np.uint8)
+    nearest = cv2.min(cv2.max(current, cv2.erode(key, block)), cv2.dilate(key, block))
+    return bool(np.count_nonzero(_differs(nearest, current, NEWCOMER_CONTRAST) & ~ignored) >= NEWCOMER_PIXELS)
 
 
 def any_changed(aligned: np.ndarray, current: np.ndarray, known: Iterable[np.ndarray]) -> bool:

@@ -29,7 +29,7 @@ class DSO(nn.Module):
     def forward(self, reference: Tensor, current: Tensor, score_map: Tensor) -> tuple[Tensor, Tensor]:
         """reference, current: [B, h, w, 3] uint8 thumbnails; score_map: S_{t-1} [B, h, w], 0 to 1 over all objects.
 
-        Returns P_gate [B] and the offset map [B, h, w], to be added to the score map.
+        Returns P_gate [B] and the offset map [B, h / 2, w / 2], to be enlarged and added to the score map.
         """
         before, after = (self.shallow(image.float().permute(0, 3, 1, 2) / 64 - 2) for image in (reference, current))
         difference = after - before  # D_t
@@ -42,5 +42,4 @@ class DSO(nn.Module):
         pooled = (self.gate(features).relu() * cells).mean((2, 3)) / cells.mean((2, 3))
         size = (scores.mean((2, 3)) + 1e-3).log() / 4
         similarity = self.verdict(torch.cat([pooled, size], 1)).sigmoid()[:, 0]
-        offset = functional.interpolate(self.offset(features), size=score_map.shape[1:], mode="bilinear").tanh()
-        return similarity, offset[:, 0]
+        return similarity, self.offset(features).tanh()[:, 0]

@@ -13,7 +13,7 @@ from runtime.dsddn.groups import part_groups
 from runtime.dsddn.memory import span_for
 from runtime.dsddn.planes import Outline, PlaneGeometry
 from runtime.dsddn.sampler import Sampler, Verdict
-from runtime.motion import Thumbnail
+from runtime.motion import Flow, Thumbnail
 from runtime.options import Options
 from runtime.resize import Size, fit, size_of
 from runtime.result import Result
@@ -35,6 +35,7 @@ class DsddnPipeline:
         self._backend, self._options, self._classes = backend, options, spec.classes
         self._size = (spec.settings["width"], spec.settings["height"])
         self._canvas = planes.canvas_size(self._size)
+        self._flow = Flow(*self._canvas)
         self._detector = Detector(spec, backend, options)
         self.reset()
 
@@ -68,7 +69,7 @@ class DsddnPipeline:
 
     def _start_stream(self, frame_size: Size) -> None:
         self._frame_size = frame_size
-        self._sampler = Sampler(self._backend, self._options, self._canvas)
+        self._sampler = Sampler(self._backend, self._options, self._flow)
         self._rows = []
 
     def _take_in(self, frame: np.ndarray, stopwatch: Stopwatch) -> Thumbnail:

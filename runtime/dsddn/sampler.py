@@ -10,13 +10,13 @@ from runtime import scene_change
 from runtime.backends.protocol import Backend
 from runtime.dsddn import planes
 from runtime.dsddn.colours import ColourCue
-from runtime.motion import Motion, Thumbnail, halve
+from runtime.motion import Flow, Motion, Thumbnail, halve
 from runtime.options import Options
-from runtime.resize import Size
 
 GATE_THRESHOLD, MAX_REUSE = 0.65, 15
 # The longest runs of reused frames while a new object could be coming in. They bound how late it is reported.
 FIXED_CAMERA_RUN, MOVING_CAMERA_RUN = 3, 4
+TRAIL = 12  # frames for which an object that is no longer detected may still be seen leaving
 DOUBT = 0.22  # added to the threshold once a run is longer than any that the gate was trained on
 COPY_ABOVE = 0.95  # the hybrid mode's second threshold
 KEY_COLOUR_WEIGHT = 0.5  # the network has seen a key frame, so colours count for less there
@@ -37,11 +37,11 @@ def score_map(objects: list[np.ndarray], canvas: np.ndarray) -> np.ndarray:
 class Sampler:
     """Compares each frame with the key frame, the last computed one, so that slow change cannot slip past."""
 
-    def __init__(self, backend: Backend, options: Options, canvas: Size) -> None:
-        self._backend, self._options = backend, options
+    def __init__(self, backend: Backend, options: Options, flow: Flow) -> None:
+        self._backend, self._options, self._flow = backend, options, flow
         self._threshold, self._max_reuse = options.gate_limits(GATE_THRESHOLD, MAX_REUSE)
-        self._motion = Motion(*canvas)
-        self._key: Thumbnail | None = None
+        self._motion: Motion | None = None  # from the key frame
+        self._trails = np.zeros(flow.grid.shape[:2], np.uint8)  # frames for which a change here is an object leaving
         self._planes: list[np.ndarray] = []
         self._reported: list[np.ndarray] = []
         self._cues: list[ColourCue] = []
@@ -50,8 +50,8 @@ class Sampler:
 
     def set_key(self, key: Thumbnail, objects: list[np.ndarray]) -> list[np.ndarray]:
         """Takes the network's planes for a computed frame, and returns those to report."""
-        self._key, self._planes, self.run, self._moved_at = key, planes.compete(objects), 0, None
-        self._motion.restart(key)
+        self._planes, self.run, self._moved_at = planes.compete(objects), 0, None
+        self._motion = Motion(self._flow, key)
         self._cues = [ColourCue(plane, key) for plane in self._planes]
         self._reported = self._refine(self._planes, key, KEY_COLOUR_WEIGHT)
         return self._reported
@@ -63,17 +63,18 @@ class Sampler:
 
     def similarity(self, current: Thumbnail) -> float:
         """P_gate with no allowance for motion, which equation 3 reads as the objects' speed."""
-        return self._gate(self._key.small, current, self._planes)[0] if self._key else 0.0
+        return self._gate(self._motion.key.small, current, self._planes)[0] if self._motion else 0.0
 
     def judge(self, current: Thumbnail, must_compute: bool) -> Verdict:
-        if self._key is None:
+        if self._motion is None:
             return Verdict(False, [], cut=True)
+        self._trails -= self._trails > 0
         allowed = self._may_reuse() and not must_compute
-        if self._moved_at is None and scene_change.is_still(self._key.small, current.small):
+        if self._moved_at is None and scene_change.is_still(self._motion.key.small, current.small):
             verdict = Verdict(allowed, self._reported)
         else:
             self._moved_at = self.run if self._moved_at is None else self._moved_at
-            verdict = self._judge_motion(self._key, current, allowed, self.run - self._moved_at)
+            verdict = self._judge_motion(self._motion, current, allowed, self.run - self._moved_at)
         self.run += verdict.reuse
         return verdict
 
@@ -88,25 +89,24 @@ class Sampler:
     def catch_up(self, motion: Motion, frames: int, current: Thumbnail) -> None:
         """For a key that comes `frames` late. `motion` leads from it to the frame before `current`."""
         self.run = frames
-        if self._key and not scene_change.is_still(self._key.small, current.small):
+        if not scene_change.is_still(motion.key.small, current.small):
             self._motion, self._moved_at = motion, 0
 
     def _may_reuse(self) -> bool:
         return self._options.gate and self._threshold < 1 and self.run < self._max_reuse
 
-    def _judge_motion(self, key: Thumbnail, current: Thumbnail, allowed: bool, run: int) -> Verdict:
-        matched = halve(self._motion.advance(current))
-        continuity = scene_change.continuity(matched, halve(current.grey))
+    def _judge_motion(self, motion: Motion, current: Thumbnail, allowed: bool, run: int) -> Verdict:
+        continuity = scene_change.continuity(motion.advance(current), current.grey)
         if continuity < scene_change.CUT_BELOW:
             return Verdict(False, [], cut=True)
-        carried = [self._motion.carry(plane) for plane in self._planes]
+        carried = [motion.carry(plane) for plane in self._planes]
         if not allowed or continuity < scene_change.SMOOTH_ABOVE:
             return Verdict(False, carried)
-        aligned = halve(self._motion.carry(key.canvas))
-        if self._may_hide_news(key, aligned, current, carried, run):
+        aligned = motion.aligned_key()
+        if self._may_hide_news(motion, aligned, carried, run):
             return Verdict(False, carried)
         by_flow = self._options.reuse == "flow"
-        reference, objects = (aligned, carried) if by_flow else (key.small, self._planes)
+        reference, objects = (aligned, carried) if by_flow else (motion.key.small, self._planes)
         similarity, offset = self._gate(reference, current, objects) if objects else (1.0, np.zeros(0))
         if similarity <= self._threshold + DOUBT * (run >= MOVING_CAMERA_RUN):
             return Verdict(False, carried)
@@ -116,22 +116,21 @@ class Sampler:
             return Verdict(True, self._reported)
         return Verdict(True, _add_offset(self._reported, offset))
 
-    def _may_hide_news(
-        self, key: Thumbnail, aligned: np.ndarray, current: Thumbnail, carried: list[np.ndarray], run: int
-    ) -> bool:
+    def _may_hide_news(self, motion: Motion, aligned: np.ndarray, carried: list[np.ndarray], run: int) -> bool:
         """The gate knows only the tracked objects, so everything else is watched here."""
-        if scene_change.is_lighting_jump(aligned, current.small):
+        current = motion.latest.small
+        if scene_change.is_lighting_jump(aligned, current):
             return True
-        if self._motion.camera_moves():
+        if motion.camera_moves():
             return run >= MOVING_CAMERA_RUN
         known = [halve(np.maximum(*pair)) > planes.EDGE for pair in zip(self._planes, carried, strict=True)]
-        if scene_change.has_newcomer(aligned, current.small, known):
-            return True
+        near, aligned = scene_change.surroundings(known, self._trails.shape), scene_change.relit(aligned, current)
+        self._trails[near] = TRAIL
+        if run < FIXED_CAMERA_RUN:
+            return scene_change.has_newcomer(aligned, current, self._trails > 0)
         # Flow can explain away one that creeps in, or that comes out from behind a known object.
-        return run >= FIXED_CAMERA_RUN and (
-            scene_change.has_newcomer(key.small, current.small, known)
-            or scene_change.any_changed(aligned, current.small, known)
-        )
+        key = scene_change.relit(motion.key.small, current)
+        return scene_change.has_newcomer(key, current, near) or scene_change.any_changed(aligned, current, known)
 
     def _gate(self, reference: np.ndarray, current: Thumbnail, objects: list[np.ndarray]) -> tuple[float, np.ndarray]:
         inputs = {"reference": reference, "current": current.small, "score_map": score_map(objects, current.canvas)}

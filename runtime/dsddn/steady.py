@@ -79,10 +79,9 @@ class SteadyDsddnPipeline(DsddnPipeline):
 
         def compute() -> tuple[list[Row], Sampler]:
             rows, found = self._compute(image, self._span(previous, key), verdict, frame_index, Stopwatch())
-            sampler = Sampler(self._backend, self._options, self._canvas)
+            sampler = Sampler(self._backend, self._options, self._flow)
             sampler.set_key(key, found)
             return rows, sampler
 
-        self._wait, self._owed, self._after_cut = _Wait(Motion(*self._canvas)), False, False
-        self._wait.motion.restart(key)
+        self._wait, self._owed, self._after_cut = _Wait(Motion(self._flow, key)), False, False
         self._worker.start(compute)

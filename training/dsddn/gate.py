@@ -18,7 +18,7 @@ from runtime.dsddn import planes
 from runtime.dsddn.planes import Outline
 from runtime.dsddn.sampler import MOVING_CAMERA_RUN, score_map
 from runtime.errors import InputError
-from runtime.motion import Motion, Thumbnail, halve
+from runtime.motion import Flow, Motion, Thumbnail
 from runtime.sources.protocol import Source
 from runtime.tracker import Tracker
 from training.dsddn.losses import gate_loss, offset_loss
@@ -68,15 +68,14 @@ def make_pairs(clip: Sequence[Labelled]) -> list[Pair]:
     """Each frame against the few after it, both as it is and carried there by flow, as the runtime asks about both."""
     pairs = []
     for start, key in enumerate(clip):
-        motion = Motion(*resize.size_of(key.thumbnail.canvas))
-        motion.restart(key.thumbnail)
+        motion = Motion(Flow(*resize.size_of(key.thumbnail.canvas)), key.thumbnail)
         for now in clip[start + 1 : start + 1 + LONGEST_GAP]:
             motion.advance(now.thumbnail)
             # The teacher's own misses say nothing about motion, so only objects that it saw in both frames count.
             if ids := [track for track in key.objects if track in now.objects]:
                 held = [key.objects[track] for track in ids]
                 pairs.append(_pair(key.thumbnail.small, held, now, ids))
-                pairs.append(_pair(halve(motion.carry(key.thumbnail.canvas)), list(map(motion.carry, held)), now, ids))
+                pairs.append(_pair(motion.aligned_key(), list(map(motion.carry, held)), now, ids))
     return pairs
 
 

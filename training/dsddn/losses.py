@@ -93,4 +93,5 @@ def gate_loss(similarity: Tensor, iou: Tensor, scale: float = 0.02) -> Tensor:
 
 def offset_loss(offset: Tensor, score_map: Tensor, truth: Tensor) -> Tensor:
     """[6]"""
+    offset = functional.interpolate(offset[:, None], size=truth.shape[1:], mode="bilinear")[:, 0]
     return dice_loss(offset, truth - score_map).mean()
