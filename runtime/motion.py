@@ -9,7 +9,7 @@ import numpy as np
 COLOUR_CODES = 16**3
 PARTS = 4  # the view is judged in this many parts each way
 CORNER_SHIFT = 0.4  # small pixels, as are the next two
-MARGIN, SMALLEST_REGION = 8, 24  # around what changed; DIS refuses less than 12
+MARGIN, SMALLEST_REGION = 12, 28  # around what changed; with less, DIS has no coarse level to start from
 SENSOR_NOISE = 6  # grey levels
 
 

@@ -1,5 +1,6 @@
 """The pipeline's decisions, on a stand-in network whose right answers are known exactly."""
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
@@ -48,8 +49,8 @@ def test_two_objects_of_one_class_keep_their_ids():
 @pytest.mark.parametrize(("absence", "final_id"), [(10, 1), (90, 2)])
 def test_an_object_out_of_sight_has_no_row_and_gets_its_id_back_if_soon(absence, final_id):
     seen = paint(SCENE, red=RED)
-    results = track(painted_pipeline()[0], [seen, *[SCENE] * absence, seen])
-    assert [len(result) for result in results[FIXED_CAMERA_RUN + 1 : -1]] == [0] * (absence - FIXED_CAMERA_RUN)
+    results = track(painted_pipeline()[0], [seen, *[SCENE] * absence, *[seen] * (FIXED_CAMERA_RUN + 1)])
+    assert not any(map(len, results[FIXED_CAMERA_RUN + 1 : absence + 1]))
     assert results[-1].ids.tolist() == [final_id]
 
 
@@ -145,6 +146,31 @@ def test_a_small_newcomer_on_a_fixed_camera_is_reported_at_once(still_frames):
     before = paint(SCENE, red=RED)
     results = track(painted_pipeline()[0], [*[before] * still_frames, paint(before, blue=(290, 150, 16, 16))])
     assert "blue" in results[-1].labels
+
+
+def swayed(frame, index):
+    return cv2.warpAffine(frame, np.array([[1, 0, 0.7 * (index % 2)], [0, 1, 0]]), (320, 180), borderMode=1)
+
+
+def dimmed(frame, index):
+    return cv2.convertScaleAbs(frame, alpha=1 - 0.012 * index)
+
+
+@pytest.mark.parametrize("change", [swayed, dimmed])
+def test_a_fixed_cameras_sway_and_exposure_are_no_news_but_hide_none(change):
+    scene = cv2.rectangle(SCENE.copy(), (24, 20, 200, 120), (255, 255, 255), 12)
+    pipeline = painted_pipeline()[0]
+    assert all(result.reused for result in track(pipeline, [change(scene, index) for index in range(10)])[1:])
+    assert pipeline.update(paint(change(scene, 10), blue=(290, 150, 16, 16))).labels == ["blue"]
+
+
+def test_an_object_on_its_way_out_is_not_taken_for_a_newcomer_in_every_frame():
+    pipeline, network = painted_pipeline()
+    frames = [paint(SCENE, red=(240 + 8 * index, 40, 60, 90)) for index in range(14)]
+    track(pipeline, frames[:3])
+    network.score = 0.1
+    computed = np.flatnonzero([not result.reused for result in track(pipeline, [frames[3], *frames[4:]])])
+    assert len(computed) and (np.diff(computed) > FIXED_CAMERA_RUN).all()
 
 
 def test_a_newcomer_on_a_moving_camera_is_late_by_no_more_than_the_run():
