@@ -9,6 +9,7 @@ import numpy as np
 import onnx
 from onnxruntime.quantization import CalibrationMethod, QDQQuantizer, QuantType
 from onnxruntime.quantization.calibrate import TensorsData
+from onnxruntime.quantization.quant_utils import get_qmin_qmax_for_qType
 
 from calibration.bias import Means, correct_biases
 from calibration.ranges import Ranges
@@ -41,7 +42,8 @@ def _quantizer(
         raise ExportError(f"The calibration has no range for {missing[0]}. Calibrate anew with --calib.")
     copy = onnx.ModelProto()
     copy.CopyFrom(model)
-    correct_biases(copy, {node.name for node in nodes}, means, 64 if on_cpu else 127)
+    levels = get_qmin_qmax_for_qType(onnx.TensorProto.INT8, reduce_range=on_cpu, symmetric=True)[1]
+    correct_biases(copy, {node.name for node in nodes}, means, int(levels))
     extremes = {name: tuple(np.array(each, np.float32) for each in pair) for name, pair in ranges.items()}
     return QDQQuantizer(
         copy,

@@ -49,7 +49,8 @@ def to_rle(segmentation: Any, size: tuple[int, int]) -> Rle | None:
     runs = counts if isinstance(counts, list) else _unpack_runs(counts)
     if sum(runs) != size[0] * size[1] or min(runs) < 0:
         raise ValueError("a mask's run lengths do not add up to its image's size")
-    return coco_mask.frPyObjects({"size": list(size), "counts": runs}, *size)
+    rle = {"size": list(size), "counts": counts}
+    return coco_mask.frPyObjects(rle, *size) if isinstance(counts, list) else rle
 
 
 @dataclass(frozen=True)
