@@ -1,15 +1,15 @@
 """DiMP's target filter: its first guess, and steepest descent in closed form.
 
-Samples are [B, n, cells, C]; a filter is [B, C, taps]. Both directions of the correlation are a matrix product and a
-fixed shift, because TensorRT cannot take a convolution's weights as an input in every precision.
+Samples are [B, n, cells, C]; a filter is [B, C, taps]. Both directions of the correlation are matrix
+products, because TensorRT cannot take a convolution's weights as an input in every precision.
 """
 
 import math
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from networks.pooling import pool
 from networks.trdimp.config import FILTER_SIDE, STRIDE
@@ -18,24 +18,31 @@ TAPS = FILTER_SIDE**2
 TABLE_ENTRIES, TABLE_STEP = 100, 0.1  # cells between the entries of a table
 
 
-def _shifts(like: Tensor) -> Tensor:
-    return torch.eye(TAPS, device=like.device).reshape(1, TAPS, FILTER_SIDE, FILTER_SIDE)
+def _shifts(side: int, like: Tensor) -> tuple[Tensor, Tensor]:
+    """Ones that sum each tap's products into the scores that they belong to, first along rows and then down columns.
+
+    They are [(column, tap row, tap column), (tap row, score column)] and [score row, (row, tap row)].
+    """
+    cells, taps, places = np.ogrid[:side, :FILTER_SIDE, : side + 1]
+    line = cells - taps + FILTER_SIDE // 2 == places
+    across = np.einsum("ctp,rs->crtsp", line, np.eye(FILTER_SIDE)).reshape(side * TAPS, -1)
+    return like.new_tensor(across), like.new_tensor(line.reshape(-1, side + 1).T)
 
 
 def correlate(samples: Tensor, weights: Tensor) -> Tensor:
     """[B, n, side + 1, side + 1]"""
     batch, count, cells, _ = map(int, samples.shape)
-    side = math.isqrt(cells)
-    taps = (samples.flatten(1, 2) @ weights).reshape(batch * count, side, side, TAPS).permute(0, 3, 1, 2)
-    return functional.conv2d(taps, _shifts(taps), padding=FILTER_SIDE // 2).reshape(batch, count, side + 1, side + 1)
+    across, down = _shifts(side := math.isqrt(cells), samples)
+    rows = (samples.flatten(1, 2) @ weights).reshape(-1, side * TAPS) @ across
+    return down @ rows.reshape(batch, count, -1, side + 1)
 
 
 def _correlate_back(samples: Tensor, maps: Tensor) -> Tensor:
     """The transpose of `correlate`: from score maps to a filter."""
-    kernels = _shifts(maps).transpose(0, 1).flip(2, 3)
-    taps = functional.conv2d(maps.flatten(0, 1)[:, None], kernels, padding=FILTER_SIDE // 2 - 1)
-    taps = taps.reshape(int(maps.shape[0]), int(maps.shape[1]), TAPS, -1).transpose(1, 2).flatten(2)
-    return (taps @ samples.flatten(1, 2)).transpose(1, 2)
+    batch, count, cells, _ = map(int, samples.shape)
+    across, down = _shifts(side := math.isqrt(cells), samples)
+    taps = (down.T @ maps).reshape(batch * count * side, -1) @ across.T
+    return (taps.reshape(batch, -1, TAPS).transpose(1, 2) @ samples.flatten(1, 2)).transpose(1, 2)
 
 
 def squared_distances(centres: Tensor, side: int) -> Tensor:
