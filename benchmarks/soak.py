@@ -20,7 +20,7 @@ from runtime.bundle import Bundle
 
 LOOP = 250  # frames
 EARLY = 0.1  # of the run
-COMPARED_LOOPS = 4  # the most that the medians are taken over
+COMPARED_LOOPS = 10  # the most that the medians are taken over
 
 
 class Reading(NamedTuple):
@@ -67,7 +67,8 @@ def long_run(bundle: Path, frames: Sequence[np.ndarray], loops: int, **options: 
             for _ in range(early):
                 _play([young], frames, follows_box)
             seconds = np.vstack([_play([young, old], frames, follows_box) for _ in range(min(early, COMPARED_LOOPS))])
-    first, last = (1e3 * np.median(seconds, 0)).round(3).tolist()
+    # Going second is quicker, and a median over both turns would fall in the gap between them.
+    first, last = (1e3 * np.mean([np.median(seconds[turn::2], 0) for turn in (0, 1)], 0)).round(3).tolist()
     return readings[0]._replace(median_ms=first), readings[-1]._replace(median_ms=last)
 
 
