@@ -72,7 +72,7 @@ class TrDiMPEdge(Objective):
             framing = Framing(config.crop, config.target, 60, 0.16, video_share=0.5, rough=True)
             batch["crops"], batch["boxes"] = self._sampler.draw(rng, size, 4, framing)
         if "box" in self._parts:
-            framing = Framing(BOX_HEAD_CROP, config.target, 30, 0.2)
+            framing = Framing(BOX_HEAD_CROP, config.target, 30, 0.25)
             batch["pairs"], batch["pair_boxes"] = self._sampler.draw(rng, 2 * size, 2, framing)
         return batch
 

@@ -18,6 +18,7 @@ from footage.tracks import Track
 from runtime.box.crops import warp
 from runtime.errors import InputError
 from runtime.images import read_image
+from training.box import crowds
 from training.box.photometric import deform, degrade, occlude, transplant
 
 SMALLEST_SIDE, SMALLEST_AREA = 8, 300  # pixels, of a still's object
@@ -25,6 +26,9 @@ PATCH_SHARE = 0.1  # of stills give an arbitrary patch: a user's target may be a
 TRANSPLANT_SHARE = 0.4
 DEFORMED_SHARE = 0.6  # of a still's views, which would otherwise match each other too exactly
 CROWD_WEIGHT = 4  # how much oftener an object that touches one of its size is drawn
+STAGED_SHARE = 0.3  # of stills: the target is pasted too, so that a pasted edge does not give its neighbours away
+STAGED_SIDE = 60  # pixels
+NEIGHBOURED_SHARE = 0.25  # of all other targets
 LONGEST_GAP = 200  # frames
 
 
@@ -95,6 +99,7 @@ def _subjects(sources: Sequence[Dataset | list[Track]], videos: bool) -> Iterato
 class ViewSampler:
     def __init__(self, sources: Sequence[Dataset | list[Track]]) -> None:
         self._videos, self._stills = (Shelf(_subjects(sources, videos)) for videos in (True, False))
+        self._cutouts = crowds.Cutouts(sources)
         if not len(self):
             raise InputError("The data holds no box to learn from. Give annotated sequences, or COCO stills.")
 
@@ -113,11 +118,32 @@ class ViewSampler:
         image = read_image(Path(path))
         return [(image, _patch(rng, image) if rng.random() < PATCH_SHARE else _pick(rng, objects[:, 0]))] * count
 
+    def _staged(self, rng: Generator, count: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        (target, *others), ((scenery, _),) = self._cutouts.draw(rng, 4), self._from_still(rng, 1)
+        size, frame = crowds.size_at(target, STAGED_SIDE), np.array(scenery.shape[1::-1])
+        for _ in range(count):
+            image, box = scenery.copy(), np.round([*(rng.uniform(0.3, 0.7, 2) * frame - size / 2), *size])
+            behind, in_front = rng.integers(0, 4), rng.integers(0, 2)
+            crowds.surround(rng, image, box, others[:behind], crowds.BEHIND)
+            crowds.paste(image, target, box)
+            crowds.surround(rng, image, box, others[behind : behind + in_front], crowds.IN_FRONT)
+            yield image, box
+
+    def _scenes(self, rng: Generator, count: int, video: bool) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        if len(self._cutouts) and not video and rng.random() < STAGED_SHARE:
+            yield from self._staged(rng, count)
+            return
+        neighbours = self._cutouts.draw(rng, 2) if len(self._cutouts) and rng.random() < NEIGHBOURED_SHARE else []
+        for image, box in (self._from_video if video else self._from_still)(rng, count):
+            if near := neighbours[: rng.integers(0, 3)]:
+                crowds.surround(rng, image := image.copy(), box, near, crowds.IN_FRONT)
+            yield image, box
+
     def _group(self, rng: Generator, count: int, framing: Framing) -> list[tuple[np.ndarray, np.ndarray]]:
         video = bool(len(self._videos)) and (not len(self._stills) or rng.random() < framing.video_share)
         mirrored, grey, views = rng.random() < 0.5, rng.random() < 0.08, []
         coarseness = rng.uniform(1, 3) if rng.random() < 0.3 else 1.0  # as for a far target
-        for image, box in (self._from_video if video else self._from_still)(rng, count):
+        for image, box in self._scenes(rng, count, video):
             crop, place = _view(
                 rng, image, box, framing, mirrored ^ (rng.random() < 0.3), (0.5 if video else 1) * (1 + framing.rough)
             )
