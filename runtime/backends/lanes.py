@@ -28,10 +28,14 @@ class Lanes(HostTensors):
     def fetch(self, tensor: np.ndarray) -> np.ndarray:
         return self._whole.fetch(tensor)
 
+    def prepare(self, count: int) -> None:
+        if (count := min(count, self._count)) > 1:
+            self._lanes += [self._open(self._cores // self._count) for _ in range(count - len(self._lanes))]
+
     def each(self, work: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
         if (count := min(len(items), self._count)) < 2:
             return super().each(work, items)
-        self._lanes += [self._open(self._cores // self._count) for _ in range(count - len(self._lanes))]
+        self.prepare(count)
         waiting, outcomes = iter(list(enumerate(items))), {}
 
         def drain(lane: Backend) -> None:

@@ -1,5 +1,7 @@
 """The boxes that users give, and the bounds that a tracked box keeps."""
 
+import math
+
 import numpy as np
 
 from runtime.errors import InputError
@@ -37,3 +39,8 @@ def bounded(centre: np.ndarray, size: np.ndarray, frame_size: np.ndarray) -> tup
 
 def corners_in(centre: np.ndarray, size: np.ndarray, frame_size: np.ndarray) -> np.ndarray:
     return np.concatenate([np.maximum(centre - size / 2, 0), np.minimum(centre + size / 2, frame_size)])
+
+
+def is_far(first: np.ndarray, second: np.ndarray, size: np.ndarray, sides: float) -> bool:
+    """Whether two places are more than so many sides of a target of this size apart."""
+    return math.dist(first, second) > sides * math.sqrt(size[0] * size[1])

@@ -1,5 +1,6 @@
 """What a target asks of its model's network."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,8 @@ from runtime.bundle import ModelSpec
 from runtime.options import Options
 
 BOX_LEVELS = ("fine", "middle", "coarse")  # the maps that a box head reads; one with two takes the last two
+CONFIDENT = 0.7  # the most that a box head gives a right box
+OUTGROWN = 0.8  # of that
 
 
 @dataclass(frozen=True)
@@ -39,22 +42,36 @@ class Matcher:
     def look(self, image: np.ndarray) -> Response:
         raise NotImplementedError
 
-    def learn(self, box: np.ndarray, distracted: bool) -> None:
+    def learn(self, box: np.ndarray, urgent: bool) -> None:
         """Takes in the last crop, in which the target has this box. A model with a fixed template does nothing."""
 
     def refine(self, box: np.ndarray) -> tuple[np.ndarray, float]:
-        """A better box in the last crop, and a confidence in it."""
+        """A better box in the last crop, and a confidence in it from 0 to 1.
+
+        The first frame's box is the only true one, so a later look is consulted only if the target has outgrown that.
+        """
         if not self._settings["box_levels"]:
             return box, 1.0
-        refined = self._backend.run("refine", self._box_inputs(box) | {"target": self._rings["target"]})
-        return self._backend.fetch(refined["refined"]), float(self._backend.fetch(refined["confidence"])[0])
+        best = self._refine(box, "first")
+        return max(best, self._refine(box, "later"), key=lambda each: each[1]) if best[1] < OUTGROWN else best
+
+    def note_looks(self, box: np.ndarray) -> None:
+        """Takes the last crop as the target's later look."""
+        self._describe(box, ["later"])
+
+    def _refine(self, box: np.ndarray, looks: str) -> tuple[np.ndarray, float]:
+        refined = self._backend.run("refine", self._box_inputs(box) | {"target": self._rings[looks]})
+        confidence = float(self._backend.fetch(refined["confidence"])[0])
+        return self._backend.fetch(refined["refined"]), min(confidence / CONFIDENT, 1.0)
 
     def _see(self, image: np.ndarray) -> None:
         self._maps = self._backend.run("backbone", {"image": image})
 
-    def _describe(self, box: np.ndarray) -> None:
+    def _describe(self, box: np.ndarray, kept_as: Sequence[str] = ("first", "later")) -> None:
         if self._settings["box_levels"]:
-            self._keep("target", self._backend.run("describe", self._box_inputs(box))["target"])
+            described = self._backend.run("describe", self._box_inputs(box))["target"]
+            for looks in kept_as:
+                self._keep(looks, described)
 
     def _box_inputs(self, box: np.ndarray) -> dict[str, Tensor]:
         names = BOX_LEVELS[-self._settings["box_levels"] :]

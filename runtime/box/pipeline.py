@@ -73,7 +73,7 @@ class BoxPipeline:
         self._targets[self._last_id + 1] = Target(self._spare[-1], self._options, frame, centre, size)
         self._spare.pop()
         self._last_id += 1
-        self._backend.each(id, list(self._targets))  # a backend that needs more threads for them starts them now
+        self._backend.prepare(len(self._targets))
         return self._last_id
 
     def remove(self, target_id: int) -> None:

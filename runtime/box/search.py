@@ -24,11 +24,14 @@ class Search:
         self._visited = np.full(len(places), -1)
         self._frames = 0
 
-    def next_places(self) -> np.ndarray:
-        """[N, 2]: of the places within reach by now, those that have waited longest, and of those the nearest."""
+    def next_places(self, hurried: bool) -> np.ndarray:
+        """[N, 2]: of the places within reach by now, those that have waited longest, and of those the nearest.
+
+        `hurried` takes as many as one frame may.
+        """
         self._frames += 1
         within = int(np.searchsorted(self._distances, 1 + WIDENING * self._frames))
-        count = min(MOST_WINDOWS, max(2, math.ceil(within / SWEEP_FRAMES)))
+        count = MOST_WINDOWS if hurried else min(MOST_WINDOWS, max(2, math.ceil(within / SWEEP_FRAMES)))
         chosen = self._visited[:within].argsort(kind="stable")[:count]
         self._visited[chosen] = self._frames
         return self._places[chosen]

@@ -1,6 +1,7 @@
 """One look at a part of a frame: where the target would be in it, and how strong the evidence is."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import cv2
@@ -9,9 +10,10 @@ import numpy as np
 from runtime.box.matcher import Matcher
 from runtime.box.palette import Palette
 from runtime.box.peaks import Peak, choose_peak
+from runtime.timing import Stopwatch
 
 # The box head also doubts a target that has only turned, so its doubt may take no more than this off the evidence.
-DOUBT, CONFIDENT = 0.25, 0.7
+DOUBT = 0.25
 GROWTH = 0.05  # of a box's area: more than this must have the target's colours
 OWN_COLOURS = (0.45, 0.8)  # the fit of the added area, from none of the growth allowed to all
 CROWDED = 0.2  # the runner-up's share of the peak
@@ -24,6 +26,7 @@ BLANK_BELOW = 1.0  # deviation of the pixels
 class Sighting:
     centre: np.ndarray
     size: np.ndarray
+    sought_size: np.ndarray  # that the crop was cut for
     image: np.ndarray
     box: np.ndarray  # in that crop
     peak: Peak
@@ -40,6 +43,9 @@ class Sighting:
         return max(0.0, self.peak.score) * math.sqrt(self.confidence) * self.colour
 
 
+Look = Callable[..., Sighting | None]  # `sight`, for one target in one frame
+
+
 def _without_neighbours(palette: Palette, image: np.ndarray, rough: np.ndarray, refined: np.ndarray) -> np.ndarray:
     """In a crowd the head takes in a neighbour, the filter learns the pair, and the box then never stops growing."""
     if refined[2] * refined[3] < (1 + GROWTH) * rough[2] * rough[3]:
@@ -49,30 +55,36 @@ def _without_neighbours(palette: Palette, image: np.ndarray, rough: np.ndarray, 
 
 
 def sight(
-    matcher: Matcher, palette: Palette, frame: np.ndarray, place: np.ndarray, size: np.ndarray, roaming: bool = False
+    matcher: Matcher,
+    palette: Palette,
+    frame: np.ndarray,
+    stopwatch: Stopwatch,
+    place: np.ndarray,
+    size: np.ndarray,
+    roaming: bool = False,
 ) -> Sighting | None:
     """There is none in a blank crop, as from a covered lens. A roaming look favours no place and fits no box."""
     window = matcher.window(place, size)
     image = window.cut(frame)
-    if cv2.meanStdDev(image[0])[1].max() < BLANK_BELOW:
+    stopwatch.lap("resize")
+    if cv2.meanStdDev(image[0, ::4])[1].max() < BLANK_BELOW:
         return None
     response = matcher.look(image)
     peak = choose_peak(response, size * window.zoom, 0 if roaming else matcher.thresholds.window)
-    box, confidence = window.box(place + peak.offset / window.zoom, size * response.growth), 1.0
-    if not roaming:
-        refined, confidence = matcher.refine(box)
-        if not math.isfinite(refined.sum() + confidence):
-            return None
-        crowded = peak.runner_up > CROWDED and window.zoom < BLURRED_ZOOM
-        box = _without_neighbours(palette, image, box, refined) if crowded else refined
-    if not math.isfinite(box.sum() + peak.score):
+    rough = window.box(place + peak.offset / window.zoom, size * response.growth)
+    box, confidence = (rough, 1.0) if roaming else matcher.refine(rough)
+    stopwatch.lap("network")
+    if not math.isfinite(box.sum() + peak.score + confidence):
         return None
+    if peak.runner_up > CROWDED and window.zoom < BLURRED_ZOOM:
+        box = _without_neighbours(palette, image, rough, box)
     return Sighting(
         window.to_frame(box[:2] + box[2:] / 2),
         box[2:] / window.zoom,
+        size,
         image,
         box,
         peak,
-        min(1.0, confidence / CONFIDENT),
+        confidence,
         palette.fit(image, box),
     )

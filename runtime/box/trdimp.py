@@ -12,7 +12,7 @@ STRIDE, TAPS = 16, 16
 MEMORY_INTERVAL, FIT_INTERVAL = 5, 2
 FIRST_PEAK = 0.7
 FIRST_STEPS, LATER_STEPS = 10, 1
-LEARNING_RATE = 0.014  # a new sample's share; twice this beside a distractor
+LEARNING_RATE = 0.014  # a new sample's share; twice this beside a distractor, or as the target changes
 FIRST_FRAME_SHARE = 0.25  # the least
 
 
@@ -51,7 +51,7 @@ class TrSiamMatcher(Matcher):
         self._decoded: Tensor = found["decoded"]
         return Response(self._backend.fetch(found["scores"]), STRIDE)
 
-    def learn(self, box: np.ndarray, distracted: bool) -> None:
+    def learn(self, box: np.ndarray, urgent: bool) -> None:
         self._learned += 1
         if self._learned % MEMORY_INTERVAL == 0:
             # Slot 0 keeps the first frame for good, so that the memory cannot drift away whole.
@@ -81,10 +81,10 @@ class TrDiMPMatcher(TrSiamMatcher):
         super().start(frame, centre, size)
         self._fit(FIRST_STEPS)
 
-    def learn(self, box: np.ndarray, distracted: bool) -> None:
-        super().learn(box, distracted)
+    def learn(self, box: np.ndarray, urgent: bool) -> None:
+        super().learn(box, urgent)
         first, later = np.split(self._importance, [self._settings["views"]])
-        slot, rate = int(later.argmin()), LEARNING_RATE * (1 + distracted)
+        slot, rate = int(later.argmin()), LEARNING_RATE * (1 + urgent)
         self._sample(len(first) + slot, box)
         later[slot] = 0
         self._importance *= (1 - rate) / self._importance.sum()
@@ -92,7 +92,7 @@ class TrDiMPMatcher(TrSiamMatcher):
         if first.sum() < FIRST_FRAME_SHARE:
             first *= FIRST_FRAME_SHARE / first.sum()
             later *= (1 - FIRST_FRAME_SHARE) / later.sum()
-        if distracted or self._learned % FIT_INTERVAL == 0:
+        if urgent or self._learned % FIT_INTERVAL == 0:
             self._fit(LATER_STEPS)
 
     def _sample(self, slot: int, box: np.ndarray) -> None:
