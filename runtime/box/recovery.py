@@ -18,7 +18,7 @@ SURVEYED = 15  # lost frames, by which most of the view has been seen once
 SCALES = (1.0, 0.7, 1.4)  # a target may have come nearer or gone farther while it was lost
 COASTING = 0.9  # of its speed, from one lost frame to the next
 CONFIRMATIONS, DOUBTFUL_CONFIRMATIONS = 3, 6  # frames in a row that a lead must pass
-AHEAD, STANDS_OUT = 1.15, 2.0  # times the proof of all else, for strong proof and for weak
+AHEAD, STANDS_OUT = 1.3, 1.8  # times the proof of all else, for strong proof and for weak
 ROAMING_PROOF = 0.8  # a roaming look flatters a thing, as the box head has no say in it
 REMEMBERED = 500  # looks
 
@@ -66,7 +66,7 @@ class Recovery:
 
     def _best_candidate(self, look: Look, lead: _Lead) -> Sighting | None:
         sighting = look(lead.centre, lead.size)
-        if sighting and self._is_strong(sighting):
+        if sighting and self._is_on_course(sighting) and self._is_strong(sighting):
             return sighting
         places = self._search.next_places(hurried=lead.passes > 0)
         roamed = list(filter(None, (look(place, self._size, roaming=True) for place in places)))
@@ -79,9 +79,10 @@ class Recovery:
     def _passes_needed(self, sighting: Sighting) -> int | None:
         if not self._is_strong(sighting):
             return DOUBTFUL_CONFIRMATIONS if self._stands_out(sighting) else None
-        if self._is_far(sighting):
-            return CONFIRMATIONS if self._frames > SURVEYED else DOUBTFUL_CONFIRMATIONS
-        return 1 if self._trust.is_plain(self._weight(sighting)) else CONFIRMATIONS
+        plain = self._trust.is_plain(self._weight(sighting))
+        if self._is_far(sighting):  # the longer wait gives the sweep time to find a better one
+            return CONFIRMATIONS if plain and self._frames > SURVEYED else DOUBTFUL_CONFIRMATIONS
+        return 1 if plain else CONFIRMATIONS
 
     def _is_far(self, sighting: Sighting) -> bool:
         return is_far(sighting.centre, self._anchor, self._size, NEAR)
