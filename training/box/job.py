@@ -18,7 +18,7 @@ def prepare(request: Request) -> Job:
     if request.starts_afresh:
         network = new_network(request.model, request.preset or "edge")
         network.trunk.load_public_weights()
-        credits = [IMAGENET_TERMS] if network.preset == "paper" else []
+        credits = []
     else:
         loaded = load_box_network(request.model, request.preset, request.checkpoint)
         network, credits = loaded.network, list(loaded.credits.values())[-1]
@@ -33,6 +33,7 @@ def prepare(request: Request) -> Job:
         objective = SiamDualObjective(network, sampler)
     else:
         objective = TrDiMPPaper(network, sampler) if published else TrDiMPEdge(network, sampler, request.part)
-    credits = list(dict.fromkeys(credits + request.credits(sources)))
+    with_trunk = published or in_parts  # siamdual's edge preset keeps the hub's
+    credits = list(dict.fromkeys([IMAGENET_TERMS] * with_trunk + credits + request.credits(sources)))
     description = Description(FAMILIES[request.model], network.preset, None, credits)
-    return Job(objective, lambda: stored_state(network, with_trunk=published), description, len(sampler))
+    return Job(objective, lambda: stored_state(network, with_trunk), description, len(sampler))

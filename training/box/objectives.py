@@ -1,11 +1,13 @@
 """Each box tracker's objective, with its recipe. A `paper` preset has its paper's."""
 
 import math
+from typing import cast
 
 import torch
 from numpy.random import Generator
-from torch import Tensor
+from torch import Tensor, nn
 
+from networks.mobilenet import MobileNet
 from networks.siamdual.model import SiamDual
 from networks.trdimp.model import TrDiMP
 from training.box.filter_losses import filter_losses
@@ -15,7 +17,8 @@ from training.box.views import Framing, ViewSampler
 from training.recipe import Batch, Objective, Rates, Recipe
 
 BOX_HEAD_CROP = 160  # the edge box head reads only the target's surroundings, so a smaller crop teaches it as well
-_CACHE_FRIENDLY = 4  # crops at a time through a frozen trunk; a CPU is slower on more
+FROZEN_STAGES, TRUNK_RATE = 2, 3e-3
+_CACHE_FRIENDLY = 8  # crops at a time through the trunk; a CPU is slower on more
 
 
 def _fifth_every_15_of_50(progress: float) -> float:
@@ -57,14 +60,14 @@ class TrDiMPPaper(Objective):
 
 
 class TrDiMPEdge(Objective):
-    """On a frozen trunk the filter and the box head share nothing, so either part can be trained alone."""
+    """The filter and the box head share only the trunk. With that frozen, either part can be trained alone."""
 
     recipe = Recipe(3000, batch=8)
 
     def __init__(self, network: TrDiMP, sampler: ViewSampler, part: str) -> None:
         super().__init__()
         self.network, self._sampler = network, sampler
-        self._parts = ("filter", "box") if part == "all" else (part,)
+        self._parts = ("filter", "box", "trunk") if part == "all" else (part,)
 
     def draw(self, rng: Generator, size: int) -> Batch:
         config, batch = self.network.config, {}
@@ -101,6 +104,12 @@ class TrDiMPEdge(Objective):
                 ([network.optimiser], 5e-3),
             ],
             "box": [([network.box_head], 2.5e-3)],
+            # With the norms folded in, the weights' sizes differ widely from layer to layer.
+            "trunk": [
+                ([layer], TRUNK_RATE * float(layer.weight.detach().square().mean().sqrt()))
+                for layer in cast(MobileNet, network.trunk).stages[FROZEN_STAGES:].modules()
+                if isinstance(layer, nn.Conv2d)
+            ],
         }
         return [each for part in self._parts for each in rates[part]]
 
