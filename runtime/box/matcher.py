@@ -13,7 +13,8 @@ from runtime.options import Options
 
 BOX_LEVELS = ("fine", "middle", "coarse")  # the maps that a box head reads; one with two takes the last two
 CONFIDENT = 0.7  # the most that a box head gives a right box
-OUTGROWN = 0.8  # of that
+USABLE_CROP = 0.75  # of a crop's side: a target nearer its edge is seen too poorly
+OUTGROWN = 0.5  # of that
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,16 @@ class Matcher:
 
     def __init__(self, spec: ModelSpec, backend: Backend, options: Options) -> None:
         self._backend, self._settings, self._options = backend, spec.settings, options
+        self._span = USABLE_CROP * spec.settings["width"]  # crop pixels
         self._rings: dict[str, Tensor] = {}
         self._maps: dict[str, Tensor] = {}  # of the last crop
 
     def window(self, centre: np.ndarray, size: np.ndarray) -> Window:
         return Window(centre, self._settings["target"] / float(np.sqrt(size[0] * size[1])), self._settings["width"])
+
+    def span(self, size: np.ndarray) -> float:
+        """The side, in frame pixels, of the square in which one look finds a target of this size."""
+        return self._span / self.window(np.zeros(2), size).zoom
 
     def start(self, frame: np.ndarray, centre: np.ndarray, size: np.ndarray) -> None:
         raise NotImplementedError

@@ -20,7 +20,7 @@ COASTING = 0.9  # of its speed, from one lost frame to the next
 CONFIRMATIONS, DOUBTFUL_CONFIRMATIONS = 3, 6  # frames in a row that a lead must pass
 AHEAD, STANDS_OUT = 1.3, 1.8  # times the proof of all else, for strong proof and for weak
 ROAMING_PROOF = 0.8  # a roaming look flatters a thing, as the box head has no say in it
-REMEMBERED = 500  # looks
+REMEMBERED = 250  # looks
 
 
 class _Seen(NamedTuple):
@@ -51,6 +51,11 @@ class Recovery:
         self._frames, self._heading = self._frames + 1, COASTING * self._heading
         self._anchor = np.clip(self._anchor + self._heading, 0, self._frame_size)
         lead, self._lead = self._lead or _Lead(self._anchor, next(self._sizes)), None
+        if lead.passes and self._frames <= FRESH and is_far(lead.centre, self._anchor, self._size, NEAR):
+            # A trace of the target on its course counts for more than a better match that it cannot have reached.
+            trace = look(self._anchor, size := next(self._sizes))
+            if trace and self._is_on_course(trace) and self._trust.hints(trace.evidence):
+                lead = _Lead(self._anchor, size)
         if (sighting := self._best_candidate(look, lead)) is None:
             return None
         self._seen.append(_Seen(self._frames, sighting.centre, sighting.proof))
@@ -66,7 +71,7 @@ class Recovery:
 
     def _best_candidate(self, look: Look, lead: _Lead) -> Sighting | None:
         sighting = look(lead.centre, lead.size)
-        if sighting and self._is_on_course(sighting) and self._is_strong(sighting):
+        if sighting and self._is_on_course(sighting) and self._trust.hints(sighting.evidence):
             return sighting
         places = self._search.next_places(hurried=lead.passes > 0)
         roamed = list(filter(None, (look(place, self._size, roaming=True) for place in places)))

@@ -23,7 +23,9 @@ def appearance_weight(appearance: np.ndarray, semantic: np.ndarray) -> float:
 
 
 class SiamDualMatcher(Matcher):
-    thresholds = Thresholds(keep=0.22, regain=0.36, regain_share=0.54, usual=0.5, window=0.5)
+    thresholds = Thresholds(
+        keep=0.22, keep_share=0.6, regain=0.36, regain_share=0.58, possible_share=0.42, usual=0.5, window=0.5
+    )
 
     def start(self, frame: np.ndarray, centre: np.ndarray, size: np.ndarray) -> None:
         # Scaling the template once does the work of scaling every search crop, at a third of the cost.
@@ -34,6 +36,9 @@ class SiamDualMatcher(Matcher):
                 self._keep(f"{branch}_template", self._maps[f"{branch}_template"], slot, len(SCALES))
             if slot == 0:
                 self._describe(window.box(centre, size))
+        # The whole template must fit into the crop, so its responses cover only the middle.
+        response = self.look(window.cut(frame))
+        self._span = (len(response.scores) - 1) * response.stride
 
     def look(self, image: np.ndarray) -> Response:
         self._see(image)

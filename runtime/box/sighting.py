@@ -17,8 +17,9 @@ DOUBT = 0.25
 GROWTH = 0.05  # of a box's area: more than this must have the target's colours
 OWN_COLOURS = (0.45, 0.8)  # the fit of the added area, from none of the growth allowed to all
 CROWDED = 0.2  # the runner-up's share of the peak
+CLEAR_PEAK = 0.6  # a lower one may be that of a half-hidden target
 BLURRED_ZOOM = 3.0  # a target that is enlarged more than this has no colours of its own
-LEAST_GROWTH = 0.1  # of what the head asks for
+LEAST_GROWTH = 0.15  # of what the head asks for
 BLANK_BELOW = 1.0  # deviation of the pixels
 
 
@@ -47,7 +48,7 @@ Look = Callable[..., Sighting | None]  # `sight`, for one target in one frame
 
 
 def _without_neighbours(palette: Palette, image: np.ndarray, rough: np.ndarray, refined: np.ndarray) -> np.ndarray:
-    """In a crowd the head takes in a neighbour, the filter learns the pair, and the box then never stops growing."""
+    """The head can take in a neighbour, the filter learns the pair, and the box then never stops growing."""
     if refined[2] * refined[3] < (1 + GROWTH) * rough[2] * rough[3]:
         return refined
     allowed = np.interp(palette.added_fit(image, rough, refined), OWN_COLOURS, (0, 1))
@@ -76,7 +77,7 @@ def sight(
     stopwatch.lap("network")
     if not math.isfinite(box.sum() + peak.score + confidence):
         return None
-    if peak.runner_up > CROWDED and window.zoom < BLURRED_ZOOM:
+    if (peak.runner_up > CROWDED or peak.score < CLEAR_PEAK) and window.zoom < BLURRED_ZOOM:
         box = _without_neighbours(palette, image, rough, box)
     return Sighting(
         window.to_frame(box[:2] + box[2:] / 2),

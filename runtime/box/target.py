@@ -21,7 +21,6 @@ FIRST_RUN, SHORTEST_RUN, RUN_GAIN = 3, 1, 2  # reused frames
 DRIFTED = 0.17  # of the box's size, between the gate's edges and the network's
 SAME_PATCH, SAME_COLOURS = 0.75, 0.85
 JUMP = 0.8  # target sides
-USABLE_CROP = 0.75  # of a crop's side: a target nearer its edge is seen too poorly
 
 
 class Target:
@@ -112,6 +111,6 @@ class Target:
         self.score, self.age = min(1.0, sighting.evidence), 0
 
     def _lose(self) -> None:
-        window = self.matcher.window(self._course.centre, self._course.settled_size)
-        self._recovery, self.score = Recovery(self._trust, self._course, USABLE_CROP * window.side / window.zoom), 0.0
+        self._recovery = Recovery(self._trust, self._course, self.matcher.span(self._course.settled_size))
+        self.score = 0.0
         self._course.stop()

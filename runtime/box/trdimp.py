@@ -21,7 +21,9 @@ def _centre(box: np.ndarray) -> np.ndarray:
 
 
 class TrSiamMatcher(Matcher):
-    thresholds = Thresholds(keep=0.22, regain=0.28, regain_share=0.48, usual=0.45, window=0.5)
+    thresholds = Thresholds(
+        keep=0.22, keep_share=0.5, regain=0.28, regain_share=0.52, possible_share=0.3, usual=0.45, window=0.5
+    )
 
     def start(self, frame: np.ndarray, centre: np.ndarray, size: np.ndarray) -> None:
         views = list(first_views(frame, self.window(centre, size), size, self._settings["views"]))
@@ -72,7 +74,9 @@ class TrSiamMatcher(Matcher):
 
 
 class TrDiMPMatcher(TrSiamMatcher):
-    thresholds = Thresholds(keep=0.25, regain=0.3, regain_share=0.6, usual=0.5, window=0.5)
+    thresholds = Thresholds(
+        keep=0.25, keep_share=0.5, regain=0.3, regain_share=0.6, possible_share=0.3, usual=0.5, window=0.5
+    )
 
     def start(self, frame: np.ndarray, centre: np.ndarray, size: np.ndarray) -> None:
         views, slots = self._settings["views"], self._settings["samples"]

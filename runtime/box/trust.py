@@ -5,7 +5,7 @@ from typing import NamedTuple
 USUAL_RATE = 0.1
 FALLING_RATE = 0.02  # of the usual at its best, which the poor frames just before a loss must not drag down
 # Shares of the usual evidence.
-POSSIBLE, KEEP, SURE, PLAIN = 0.3, 0.5, 0.75, 0.85
+SURE, PLAIN = 0.75, 0.85
 LENIENCE = 0.6  # times the least evidence, for a target whose picture is unbroken
 FAR = 1.3  # times the least evidence, for a candidate away from where the target was lost
 
@@ -14,8 +14,10 @@ class Thresholds(NamedTuple):
     """One model's own."""
 
     keep: float  # a tracked target is lost below this evidence
+    keep_share: float  # or below this share of the usual
     regain: float  # a lost one is found below this only if nothing else in view resembles it
     regain_share: float  # and likewise below this share of the usual. A fixed template fits ever less, so it asks less
+    possible_share: float  # what has less proof than this share of the usual is never the target
     usual: float  # before any is seen
     window: float  # how strongly a peak far from the expected place is discounted
 
@@ -31,7 +33,7 @@ class Trust:
         self._best_usual = max(self._usual, self._best_usual + FALLING_RATE * (evidence - self._best_usual))
 
     def is_possible(self, evidence: float) -> bool:
-        return evidence > POSSIBLE * max(self._usual, self._thresholds.usual)
+        return evidence > self._thresholds.possible_share * max(self._usual, self._thresholds.usual)
 
     def hints(self, evidence: float) -> bool:
         """Whether it says where to look next."""
@@ -39,7 +41,8 @@ class Trust:
 
     def keeps(self, evidence: float, unbroken: bool) -> bool:
         """`unbroken` says that the picture still resembles the last: the target has changed, and not been covered."""
-        return evidence > max(self._thresholds.keep, KEEP * self._usual) * (LENIENCE if unbroken else 1)
+        least = max(self._thresholds.keep, self._thresholds.keep_share * self._usual)
+        return evidence > least * (LENIENCE if unbroken else 1)
 
     def passes(self, evidence: float, far: bool) -> bool:
         least = self._thresholds.regain * (FAR if far else 1)
