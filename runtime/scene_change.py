@@ -51,11 +51,11 @@ def relit(image: np.ndarray, current: np.ndarray) -> np.ndarray:
 
 def surroundings(masks: Iterable[np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
     """[H, W] bool: what is on or near any of the masks."""
-    near = np.zeros(shape, np.uint8)
+    near = np.zeros(shape, bool)
     for mask in masks:
         side = 2 * round(SURROUNDINGS * np.count_nonzero(mask) ** 0.5) + 5
-        near |= cv2.dilate(mask.view(np.uint8), np.ones((side, side), np.uint8))
-    return near.view(bool)
+        near |= cv2.dilate(mask.view(np.uint8), np.ones((side, side), np.uint8)).view(bool)
+    return near
 
 
 def has_newcomer(key: np.ndarray, current: np.ndarray, ignored: np.ndarray) -> bool:

@@ -46,7 +46,7 @@ class Tracker:
         backend: "auto", "tensorrt", "openvino" or "onnxruntime". A named one that cannot run is an error.
         precision: "auto", "int8", "fp16" or "fp32". "auto" is the fastest that the bundle holds.
         gate: whether to skip the network on frames that barely changed.
-        threads: CPU threads for the network; None uses every core, or with `steady` all but one.
+        threads: CPU threads for the network; None uses every core, or with `steady` leaves one if it can.
         classes: DSDDN's names to report; None reports all.
         score_threshold: DSDDN reports no object below this score. A new one needs its square root.
         max_instances: the most objects that DSDDN reports in one frame, up to 100.
@@ -79,9 +79,11 @@ class Tracker:
         options = Options(gate, gate_threshold, max_reuse, reuse, classes, score_threshold, max_instances, steady)
         if threads is not None:
             check_number("threads", threads, 1, 1024, whole=True)
-        elif steady:
-            threads = max(1, usable_cores() - 1)
         opened = Bundle(bundle)
+        if threads is None and steady:
+            # One core is left to the caller, unless that halves DSDDN's: late masks cost more than a shared core.
+            cores = usable_cores()
+            threads = max(cores - 1, min(cores, 1 if opened.spec.follows_box else 2))
         options.wanted(opened.spec.classes)  # a misspelt class is refused before any engine is built
         if opened.random_weights:
             logger.warning("%s holds RANDOM WEIGHTS: it is good for timing, and its results mean nothing.", bundle)

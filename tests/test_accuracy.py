@@ -48,9 +48,9 @@ def test_an_object_that_enters_a_fixed_view_is_at_most_three_frames_late(bundle,
     assert first.delay is not None and first.delay <= 3
 
 
-@pytest.mark.parametrize(("model", "data", "least"), [("trdimp", "otb", 0.62), ("trdimp", "uav123_10fps", 0.58)])
+@pytest.mark.parametrize(("model", "data", "least"), [("trdimp", "otb", 0.649), ("trdimp", "uav123_10fps", 0.6)])
 def test_the_defaults_on_boxes(exported, shared_set, model, data, least):
-    """Another CPU's rounding can lose a whole sequence, so `least` is about two sequences under the usual score."""
+    """Another CPU's rounding can lose a whole sequence, so `least` is a sequence or so under the usual score."""
     _, figures = score("boxes", exported(model).bundle, shared_set(data))
     assert figures["score"] >= least and figures["reused"] > 0.5, figures
     assert figures["false_lost"] <= 0.05 and figures.get("absent_lost", 1) >= 0.7, figures
@@ -66,9 +66,7 @@ def painted_out(frame, box):
 
 @pytest.mark.parametrize("model", BOX_MODELS)
 @pytest.mark.parametrize("fault", ["painted out", "covered"])
-def test_a_target_that_vanishes_is_lost_and_found_again(opened, shared_set, request, model, fault):
-    if (model, fault) == ("siamdual", "painted out"):
-        request.applymarker(pytest.mark.xfail(reason="its fixed template scores the background as high as the target"))
+def test_a_target_that_vanishes_is_lost_and_found_again(opened, shared_set, model, fault):
     track = next(each for each in find_tracks(shared_set("uav123_10fps")) if each.name == "person12_1")
     tracker, noise = opened(model), np.random.default_rng(0)
 

@@ -14,13 +14,13 @@ from runtime.box.trust import Trust
 
 NEAR = 1.0  # target sides
 FRESH = 10  # lost frames, after which the last place says nothing
-SURVEYED = 15  # lost frames, by which most of the view has been seen once
+SURVEYED = 15  # frames in which a sweep sees the surroundings
 SCALES = (1.0, 0.7, 1.4)  # a target may have come nearer or gone farther while it was lost
 COASTING = 0.9  # of its speed, from one lost frame to the next
 CONFIRMATIONS, DOUBTFUL_CONFIRMATIONS = 3, 6  # frames in a row that a lead must pass
 AHEAD, STANDS_OUT = 1.3, 1.8  # times the proof of all else, for strong proof and for weak
 ROAMING_PROOF = 0.8  # a roaming look flatters a thing, as the box head has no say in it
-REMEMBERED = 250  # looks
+REMEMBERED = 250  # looks, or two sweeps' if that is more
 
 
 class _Seen(NamedTuple):
@@ -42,9 +42,9 @@ class Recovery:
         self._anchor, self._heading = course.centre, course.heading  # where the target should be
         self._sizes = cycle([size for scale in SCALES for size in (course.size, scale * self._size)])
         self._search = Search(course.centre, course.frame_size, step)
-        self._seen: deque[_Seen] = deque(maxlen=REMEMBERED)
+        self._seen: deque[_Seen] = deque(maxlen=max(REMEMBERED, 2 * len(self._search)))
         self._lead: _Lead | None = None
-        self._frames = 0
+        self._frames = self._covered_at = 0  # lost frames; and those that the first whole sweep took
 
     def seek(self, look: Look) -> Sighting | None:
         """One frame's search. Returns the target once it is certain."""
@@ -73,6 +73,8 @@ class Recovery:
         sighting = look(lead.centre, lead.size)
         if sighting and self._is_on_course(sighting) and self._trust.hints(sighting.evidence):
             return sighting
+        if not self._search.has_covered_frame:
+            self._covered_at = self._frames
         places = self._search.next_places(hurried=lead.passes > 0)
         roamed = list(filter(None, (look(place, self._size, roaming=True) for place in places)))
         self._seen.extend(_Seen(self._frames, each.centre, ROAMING_PROOF * each.proof) for each in roamed)
@@ -107,13 +109,16 @@ class Recovery:
         return (self._frames > SURVEYED or not far) and weight > AHEAD * self._clutter(sighting)
 
     def _stands_out(self, sighting: Sighting) -> bool:
-        possible = self._frames > SURVEYED and self._trust.is_possible(sighting.proof)
-        return possible and sighting.proof > STANDS_OUT * self._clutter(sighting)
+        """Weak proof must also be new: nothing that the first whole sweep saw can be taken on it."""
+        if self._frames <= max(SURVEYED, self._covered_at) or not self._trust.is_possible(sighting.proof):
+            return False
+        return sighting.proof > STANDS_OUT * self._clutter(sighting, self._covered_at)
 
-    def _clutter(self, sighting: Sighting) -> float:
+    def _clutter(self, sighting: Sighting, until: int = 0) -> float:
         """The best proof of anything else. What has long been in view, and not been taken, is not the target."""
+        old = max(until, self._frames - SURVEYED - 1)
         for each in sorted(self._seen, key=lambda each: -each.proof):
-            if self._frames - each.frame > SURVEYED or is_far(each.centre, sighting.centre, self._size, NEAR):
+            if each.frame <= old or is_far(each.centre, sighting.centre, self._size, NEAR):
                 return each.proof
         return 0.0
 

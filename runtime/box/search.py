@@ -24,6 +24,13 @@ class Search:
         self._visited = np.full(len(places), -1)
         self._frames = 0
 
+    def __len__(self) -> int:
+        return len(self._places)
+
+    @property
+    def has_covered_frame(self) -> bool:
+        return bool(self._visited.min() > 0)
+
     def next_places(self, hurried: bool) -> np.ndarray:
         """[N, 2]: of the places within reach by now, those that have waited longest, and of those the nearest.
 

@@ -39,7 +39,8 @@ def compete(planes: list[np.ndarray]) -> list[np.ndarray]:
     for plane in planes:
         best, second = np.maximum(best, plane), np.maximum(second, np.minimum(best, plane))
     # The winner loses the runner-up's excess over the edge, and the others lose the winner's.
-    return [cv2.subtract(plane, np.where(plane == best, second, best) - np.uint8(EDGE)) for plane in planes]
+    both = best - np.uint8(EDGE) + second  # it may wrap, and then wraps back
+    return [cv2.subtract(plane, both - np.maximum(plane, second)) for plane in planes]
 
 
 class Outline:

@@ -22,9 +22,9 @@ BEHIND, IN_FRONT = (0.3, 1.1), (0.55, 1.3)
 def _masked_objects(sources: Sequence[object]) -> Iterator[tuple[str, str, Rle]]:
     for scene in (scene for source in sources if isinstance(source, Dataset) for scene in source.scenes):
         for each in scene.instances:
-            if (mask := each.masks[0]) and not each.crowd:
-                if coco_mask.area(mask) > max(SMALLEST_AREA, SOLID * coco_mask.toBbox(mask)[2:].prod()):
-                    yield each.name, str(scene.frames[0]), mask
+            mask = None if each.crowd else each.masks[0]
+            if mask and coco_mask.area(mask) > max(SMALLEST_AREA, SOLID * coco_mask.toBbox(mask)[2:].prod()):
+                yield each.name, str(scene.frames[0]), mask
 
 
 class Cutouts:

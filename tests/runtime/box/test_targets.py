@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from runtime import InputError, Tracker
+from runtime.box.palette import Palette
 from runtime.box.pipeline import MOST_TARGETS
 from runtime.box.siamdual import apce, appearance_weight
 from tests.support.scenes import BOX_MODELS, gliding, street, texture, write_video, xywh_iou
@@ -132,11 +133,29 @@ def test_a_lost_target_is_held_and_then_found_far_away(opened, model):
     assert result.ids.tolist() == [1] and not result.lost[0] and xywh_iou(result.xywh, boxes)[0] > 0.5
 
 
+def test_a_sweep_leaves_no_gap_between_siamduals_responses(opened):
+    tracker, (frame, boxes) = opened("siamdual"), next(gliding(1))
+    tracker.init(frame, boxes[0])
+    matcher, size = tracker._pipeline._targets[1].matcher, boxes[0, 2:].astype(float)
+    window = matcher.window(size, size)
+    response = matcher.look(window.cut(frame))
+    assert matcher.span(size) * window.zoom <= len(response.scores) * response.stride
+
+
+def test_colours_are_known_again_in_another_light():
+    def crop(colour, light):
+        return cv2.convertScaleAbs(cv2.rectangle(texture(0, (96, 96)), (32, 32, 32, 32), colour, -1), alpha=light)[None]
+
+    box = np.array([32.0, 32, 32, 32])
+    palette = Palette(crop((200, 40, 40), 1), box)
+    assert palette.fit(crop((200, 40, 40), 0.6), box) > 0.8 > 0.3 > palette.fit(crop((120, 24, 24), 1), box)
+
+
 def test_nothing_is_learned_from_lost_frames(opened, monkeypatch):
     tracker, (frame, boxes) = opened("trdimp"), next(gliding(1))
     tracker.init(frame, boxes[0])
     learned = []
-    monkeypatch.setattr("runtime.box.trdimp.TrDiMPMatcher.learn", lambda *_: learned.append(True))
+    monkeypatch.setattr("runtime.box.trdimp.TrDiMPMatcher.learn", lambda *_, **__: learned.append(True))
     assert all(tracker.update(next(gliding(1, []))[0]).lost[0] for _ in range(5)) and not learned
     assert not [tracker.update(frame) for _ in range(8)][-1].lost[0] and learned
 
