@@ -13,8 +13,8 @@ from runtime.options import Options
 
 BOX_LEVELS = ("fine", "middle", "coarse")  # the maps that a box head reads; one with two takes the last two
 CONFIDENT = 0.7  # the most that a box head gives a right box
-USABLE_CROP = 0.75  # of a crop's side: a target nearer its edge is seen too poorly
 OUTGROWN = 0.5  # of that
+USABLE_CROP = 0.75  # of a crop's side: a target nearer its edge is seen too poorly
 
 
 @dataclass(frozen=True)

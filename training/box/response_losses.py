@@ -22,11 +22,12 @@ def response_losses(network: SiamDual, branches: Sequence[Tensor], boxes: Tensor
     places = torch.arange(branches[0].shape[1] - side + 1, device=boxes.device)
     distance = torch.hypot(places - peaks[:, 0, None, None], places[:, None] - peaks[:, 1, None, None])
     distance = distance.flatten(1) * stride / network.config.target
+    positive = (distance < POSITIVE_WITHIN) | (distance == distance.amin(1, keepdim=True))  # cells may be too far apart
     losses = {}
     for name, maps, response in zip(("appearance", "semantic"), branches, network.responses, strict=True):
         cuts = [each[y : y + side, x : x + side] for each, (x, y) in zip(maps, starts.long().tolist(), strict=True)]
         logits = response(maps, torch.stack(cuts)[other, None]).flatten(1).float()
-        misses = functional.softplus(-logits[distance < POSITIVE_WITHIN]).mean()
-        alarms = functional.softplus(logits) * (distance > NEGATIVE_BEYOND)
+        misses = functional.softplus(-logits[positive]).mean()
+        alarms = functional.softplus(logits) * ((distance > NEGATIVE_BEYOND) & ~positive)
         losses[name] = (misses + alarms.mean() + alarms.topk(HARDEST).values.mean()) / 2
     return losses
