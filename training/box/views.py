@@ -135,7 +135,7 @@ class ViewSampler:
             return
         neighbours = self._cutouts.draw(rng, 2) if len(self._cutouts) and rng.random() < NEIGHBOURED_SHARE else []
         for image, box in (self._from_video if video else self._from_still)(rng, count):
-            if near := neighbours[: rng.integers(0, 3)]:
+            if neighbours and (near := neighbours[: rng.integers(0, 3)]):
                 crowds.surround(rng, image := image.copy(), box, near, crowds.IN_FRONT)
             yield image, box
 
