@@ -26,6 +26,7 @@ class SiamDualMatcher(Matcher):
     thresholds = Thresholds(
         keep=0.22, keep_share=0.6, regain=0.36, regain_share=0.58, possible_share=0.42, usual=0.5, window=0.5
     )
+    gate_threshold = 0.9  # a fixed template loses a target whose box has fallen behind its size
 
     def start(self, frame: np.ndarray, centre: np.ndarray, size: np.ndarray) -> None:
         # Scaling the template once does the work of scaling every search crop, at a third of the cost.

@@ -15,7 +15,7 @@ from runtime.box.trust import Trust
 from runtime.options import Options
 from runtime.timing import Stopwatch
 
-GATE_THRESHOLD, MAX_REUSE = 0.8, 8
+MAX_REUSE = 8
 SIZE_RATE, CROWDED_SIZE_RATE, LARGEST_GROWTH = 0.6, 0.1, 1.3  # in one frame
 FIRST_RUN, SHORTEST_RUN, RUN_GAIN = 3, 1, 2  # reused frames
 DRIFTED = 0.17  # of the box's size, between the gate's edges and the network's
@@ -28,7 +28,7 @@ class Target:
         self, matcher: Matcher, options: Options, frame: np.ndarray, centre: np.ndarray, size: np.ndarray
     ) -> None:
         self.matcher, self._trust = matcher, Trust(matcher.thresholds)
-        self._threshold, max_reuse = options.gate_limits(GATE_THRESHOLD, MAX_REUSE)
+        self._threshold, max_reuse = options.gate_limits(matcher.gate_threshold, MAX_REUSE)
         self._max_reuse = max_reuse if options.gate and self._threshold < 1 else 0
         tracked = trackable(size)
         self._share = size / tracked  # a tiny or thin box is tracked inside a larger one
