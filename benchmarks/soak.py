@@ -66,9 +66,10 @@ def long_run(bundle: Path, frames: Sequence[np.ndarray], loops: int, **options: 
         with Tracker(bundle, **options) as young:
             for _ in range(early):
                 _play([young], frames, follows_box)
-            seconds = np.vstack([_play([young, old], frames, follows_box) for _ in range(min(early, COMPARED_LOOPS))])
-    # Going second is quicker, and a median over both turns would fall in the gap between them.
-    first, last = (1e3 * np.mean([np.median(seconds[turn::2], 0) for turn in (0, 1)], 0)).round(3).tolist()
+            # They swap places with each loop, so that each goes first on every frame as often as the other.
+            orders = [(-1) ** loop for loop in range(min(early, COMPARED_LOOPS))]
+            seconds = np.vstack([_play([young, old][::order], frames, follows_box)[:, ::order] for order in orders])
+    first, last = (1e3 * np.median(seconds, 0)).round(3).tolist()
     return readings[0]._replace(median_ms=first), readings[-1]._replace(median_ms=last)
 
 
