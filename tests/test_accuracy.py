@@ -81,6 +81,4 @@ def test_a_target_that_vanishes_is_lost_and_found_again(opened, shared_set, mode
     hidden = covered if fault == "covered" else (painted_out(*each) for each in frames(20, 80))
     assert all([tracker.update(frame).lost[0] for frame in hidden][4:])
     result = [tracker.update(frame) for frame, _ in frames(80, 95)][-1]
-    if model != "trdimp" and result.lost[0]:
-        pytest.xfail("a fixed template barely fits the walker's new pose, so a CPU's rounding decides")
     assert result.ids.tolist() == [1] and not result.lost[0] and xywh_iou(result.xywh, track.boxes[94])[0] > 0.4

@@ -26,13 +26,11 @@ class Follower:
         self._patch = square[side - height : side + height, side - width : side + width]
         self._deviation = cv2.meanStdDev(self._patch)[1].item()
 
-    def find(self, frame: np.ndarray, expected: np.ndarray) -> tuple[np.ndarray, float]:
+    def find(self, frame: np.ndarray, expected: np.ndarray, side: int = CROP_SIDE) -> tuple[np.ndarray, float]:
         """The patch's centre near `expected`, and how alike the two look, from 0 to 1."""
         if self._deviation < FLAT_BELOW:
             return expected, 0.0
-        scores = cv2.matchTemplate(
-            _grey(frame, Window(expected, self._zoom, CROP_SIDE)), self._patch, cv2.TM_CCOEFF_NORMED
-        )
+        scores = cv2.matchTemplate(_grey(frame, Window(expected, self._zoom, side)), self._patch, cv2.TM_CCOEFF_NORMED)
         _, best, _, (column, row) = cv2.minMaxLoc(scores)
         place = np.array([summit(scores[row], column), summit(scores[:, column], row)])
         return expected + (place - (np.array(scores.shape[::-1]) - 1) / 2) / self._zoom, max(0.0, best)

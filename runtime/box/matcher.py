@@ -69,7 +69,7 @@ class Matcher:
     def _refine(self, box: np.ndarray, looks: str) -> tuple[np.ndarray, float]:
         refined = self._backend.run("refine", self._box_inputs(box) | {"target": self._rings[looks]})
         confidence = float(self._backend.fetch(refined["confidence"])[0])
-        return self._backend.fetch(refined["refined"]), min(confidence / CONFIDENT, 1.0)
+        return self._backend.fetch(refined["refined"]), confidence / CONFIDENT
 
     def _see(self, image: np.ndarray) -> None:
         self._maps = self._backend.run("backbone", {"image": image})

@@ -1,5 +1,6 @@
 """Which peak of a score map is the target, and whether a look-alike is near."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -40,15 +41,27 @@ def summit(line: np.ndarray, index: int) -> float:
     return index + (min(0.5, max(-0.5, (after - before) / (2 * bend))) if bend > 0 else 0)
 
 
-def choose_peak(response: Response, size: np.ndarray, window: float) -> Peak:
-    """`size` is the target's, in crop pixels. It is expected at the centre, as firmly as `window` says."""
+def _without(scores: np.ndarray, column: int, row: int, cells: np.ndarray) -> np.ndarray:
+    """The map less one object, which may lie outside it."""
+    across, down = (max(1, round(NEIGHBOURHOOD * each)) for each in cells.tolist())
+    others = scores.copy()
+    others[max(0, row - down) : max(0, row + down + 1), max(0, column - across) : max(0, column + across + 1)] = 0
+    return others
+
+
+def choose_peak(response: Response, size: np.ndarray, window: float, ignored: Sequence[np.ndarray] = ()) -> Peak:
+    """`size` is the target's, in crop pixels. It is expected at the centre, as firmly as `window` says.
+
+    `ignored` holds the offsets of things that are not the target.
+    """
     scores, cells = response.scores, size / response.stride
+    for offset in ignored:
+        column, row = (round(each) for each in offset / response.stride + (len(scores) - 1) / 2)
+        scores = _without(scores, column, row, cells)
     prior = _prior(len(scores), round(WINDOW_REACH * float(np.sqrt(cells[0] * cells[1])), 1), window)
     weighted = scores * prior
     row, column = divmod(int(weighted.argmax()), len(scores))
-    across, down = (max(1, round(NEIGHBOURHOOD * each)) for each in cells.tolist())
-    others = scores.copy()
-    others[max(0, row - down) : row + down + 1, max(0, column - across) : column + across + 1] = 0
+    others = _without(scores, column, row, cells)
     place = np.array([summit(scores[row], column), summit(scores[:, column], row)])
     score = float(scores[row, column])
     return Peak(

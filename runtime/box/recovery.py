@@ -1,127 +1,125 @@
 """Finds a lost target again. The more that other things in view resemble it, the more proof that takes."""
 
-from collections import deque
 from itertools import cycle
-from typing import NamedTuple
 
 import numpy as np
 
 from runtime.box.course import Course
 from runtime.box.extent import bounded, is_far
-from runtime.box.search import Search
+from runtime.box.follower import Follower
+from runtime.box.lineup import Lineup
+from runtime.box.reach import Reach
+from runtime.box.search import SWEEP_FRAMES, Search
 from runtime.box.sighting import Look, Sighting
+from runtime.box.suspect import Suspect, size_fit
 from runtime.box.trust import Trust
 
 NEAR = 1.0  # target sides
-FRESH = 10  # lost frames, after which the last place says nothing
+FRESH = 10  # lost frames, after which the last place says little
+EARLY = 5  # lost frames: what is seen elsewhere this soon was probably there before
 SURVEYED = 15  # frames in which a sweep sees the surroundings
 SCALES = (1.0, 0.7, 1.4)  # a target may have come nearer or gone farther while it was lost
 COASTING = 0.9  # of its speed, from one lost frame to the next
-CONFIRMATIONS, DOUBTFUL_CONFIRMATIONS = 3, 6  # frames in a row that a lead must pass
-AHEAD, STANDS_OUT = 1.3, 1.8  # times the proof of all else, for strong proof and for weak
-ROAMING_PROOF = 0.8  # a roaming look flatters a thing, as the box head has no say in it
-REMEMBERED = 250  # looks, or two sweeps' if that is more
-
-
-class _Seen(NamedTuple):
-    frame: int
-    centre: np.ndarray
-    proof: float
-
-
-class _Lead(NamedTuple):
-    centre: np.ndarray
-    size: np.ndarray
-    passes: int = 0
+TRACED, CONFIRMED, DOUBTFUL = 3, 4, 6  # looks in a row
+TRACE_SHARE = 0.9  # of a trace's evidence, as the edge of what hides a target has some too
+ROUGH_LOOK = 1.6  # a roaming look fits no box, and so may understate the proof by this much
+AT_HOME = 1.2  # times the proof, where the target was expected
+CLEAR_LEAD = 1.1  # times the next lead's proof
+PLAIN_AHEAD, AHEAD, STANDS_OUT = 0.9, 1.05, 1.8  # times the lineup's bar: for plain proof, for strong and for weak
 
 
 class Recovery:
-    def __init__(self, trust: Trust, course: Course, step: float) -> None:
-        """`step` is the side, in frame pixels, of the square that one look covers."""
-        self._trust, self._frame_size, self._size = trust, course.frame_size, course.settled_size
+    def __init__(self, trust: Trust, course: Course, step: float, view: Follower) -> None:
+        """`step` is the side, in frame pixels, of the square that one look covers. `view` is for `Reach`."""
+        self._trust, self._frame_size = trust, course.frame_size
+        self._size, self._last_size = course.settled_size, course.size
         self._anchor, self._heading = course.centre, course.heading  # where the target should be
         self._sizes = cycle([size for scale in SCALES for size in (course.size, scale * self._size)])
-        self._search = Search(course.centre, course.frame_size, step)
-        self._seen: deque[_Seen] = deque(maxlen=max(REMEMBERED, 2 * len(self._search)))
-        self._lead: _Lead | None = None
-        self._frames = self._covered_at = 0  # lost frames; and those that the first whole sweep took
+        self._search, self._reach = Search(course.centre, course.frame_size, step), Reach(course, view)
+        self._lineup = Lineup(trust, self._size, self._reach.holds)
+        self._traces, self._trace_size = 0, self._size
+        self._frames = self._blind_at = self._surveyed_at = 0  # all count lost frames
 
-    def seek(self, look: Look) -> Sighting | None:
+    def seek(self, frame: np.ndarray, look: Look) -> Sighting | None:
         """One frame's search. Returns the target once it is certain."""
         self._frames, self._heading = self._frames + 1, COASTING * self._heading
         self._anchor = np.clip(self._anchor + self._heading, 0, self._frame_size)
-        lead, self._lead = self._lead or _Lead(self._anchor, next(self._sizes)), None
-        if lead.passes and self._frames <= FRESH and is_far(lead.centre, self._anchor, self._size, NEAR):
-            # A trace of the target on its course counts for more than a better match that it cannot have reached.
-            trace = look(self._anchor, size := next(self._sizes))
-            if trace and self._is_on_course(trace) and self._trust.hints(trace.evidence):
-                lead = _Lead(self._anchor, size)
-        if (sighting := self._best_candidate(look, lead)) is None:
+        self._reach.widen(frame)
+        self._lineup.follow(frame)
+        fresh, odd = self._frames <= FRESH, self._frames % 2 == 1
+        if fresh or odd:
+            ignored = [each.centre for each in self._lineup.suspects if not fresh or self._is_far(each.centre)]
+            near = look(self._anchor, self._trace_size if self._traces else next(self._sizes), ignored=ignored)
+            if near and fresh and self._is_trace(near):
+                return near if self._confirms(near) else None
+            if near:
+                self._lineup.admit(near)
+        self._traces = 0
+        self._lineup.check(look, others=fresh or not odd)
+        self._sweep(look)
+        return self._decide(frame)
+
+    def _is_far(self, place: np.ndarray) -> bool:
+        return is_far(place, self._anchor, self._size, NEAR)
+
+    def _is_trace(self, sighting: Sighting) -> bool:
+        """One on the target's course counts for more than a better match elsewhere."""
+        is_alike = self._trust.is_possible(sighting.proof) and self._trust.hints(sighting.evidence)
+        return is_alike and not self._is_far(sighting.centre)
+
+    def _confirms(self, trace: Sighting) -> bool:
+        evidence = trace.evidence * max(size_fit(trace, self._size), size_fit(trace, self._last_size))
+        self._anchor, self._trace_size = bounded(
+            trace.centre, np.sqrt(trace.size * trace.sought_size), self._frame_size
+        )
+        self._traces = self._traces + 1 if self._trust.passes(TRACE_SHARE * evidence, far=False) else 0
+        return self._traces >= (1 if self._trust.is_plain(evidence) else TRACED)
+
+    def _sweep(self, look: Look) -> None:
+        lineup = self._lineup
+        if not (self._search.has_covered_frame or self._blind_at):
+            self._surveyed_at = self._frames
+        news = any(each.born >= self._frames - 2 and self._trust.passes(each.proof, False) for each in lineup.suspects)
+        places = self._search.next_places(hurried=news or self._is_opening())
+        roamed = list(filter(None, (look(place, self._size, True, lineup.places()) for place in places)))
+        if not roamed:
+            self._search.start_again()
+            self._blind_at = self._frames
+        for rank, each in enumerate(sorted(roamed, key=lambda each: -each.proof)[:2]):
+            worth = self._trust.passes(each.proof, False) if rank else self._trust.is_possible(ROUGH_LOOK * each.proof)
+            # A second look is a fairer test than one from some crop's edge.
+            if worth and lineup.is_new(each) and (seen := look(each.centre, each.size, ignored=lineup.places())):
+                lineup.admit(seen)
+
+    def _is_opening(self) -> bool:
+        """After a covered lens all is new, and the first thing that the sweep finds may not be the best."""
+        recent = self._blind_at > 0 and self._frames - self._blind_at < SWEEP_FRAMES
+        return recent and not self._search.has_covered_frame
+
+    def _weight(self, suspect: Suspect) -> float:
+        return suspect.proof * (1 if self._is_far(suspect.centre) else AT_HOME)
+
+    def _decide(self, frame: np.ndarray) -> Sighting | None:
+        leads = sorted(self._lineup.leads(), key=self._weight, reverse=True)
+        if not leads or leads[0].checked < self._frames or self._is_opening():
             return None
-        self._seen.append(_Seen(self._frames, sighting.centre, sighting.proof))
-        centre, size = bounded(sighting.centre, np.sqrt(sighting.size * sighting.sought_size), self._frame_size)
-        if needed := self._passes_needed(sighting):
-            passes = 1 + (0 if is_far(sighting.centre, lead.centre, lead.size, 2 * NEAR) else lead.passes)
-            if passes >= needed:
-                return sighting
-            self._lead = _Lead(centre, size, passes)
-        if not self._is_far(sighting) and self._trust.hints(self._weight(sighting)):
-            self._anchor = centre
-        return None
+        lead, rival = leads[0], max(map(self._weight, leads[1:]), default=0.0)
+        needed = self._looks_needed(lead, rival) if self._weight(lead) > CLEAR_LEAD * rival else None
+        if not needed or lead.looks < needed:
+            return None
+        if lead.born > EARLY and self._reach.was_there(frame, lead.centre, lead.size):
+            lead.born, lead.refused = 0, lead.proof
+            return None
+        return lead.sighting
 
-    def _best_candidate(self, look: Look, lead: _Lead) -> Sighting | None:
-        sighting = look(lead.centre, lead.size)
-        if sighting and self._is_on_course(sighting) and self._trust.hints(sighting.evidence):
-            return sighting
-        if not self._search.has_covered_frame:
-            self._covered_at = self._frames
-        places = self._search.next_places(hurried=lead.passes > 0)
-        roamed = list(filter(None, (look(place, self._size, roaming=True) for place in places)))
-        self._seen.extend(_Seen(self._frames, each.centre, ROAMING_PROOF * each.proof) for each in roamed)
-        best = _best(*roamed, sighting)
-        if best and best is not sighting and (self._trust.passes(best.proof, far=False) or self._stands_out(best)):
-            return _best(sighting, look(best.centre, best.size))  # a fairer test than one from some crop's edge
-        return sighting
-
-    def _passes_needed(self, sighting: Sighting) -> int | None:
-        if not self._is_strong(sighting):
-            return DOUBTFUL_CONFIRMATIONS if self._stands_out(sighting) else None
-        plain = self._trust.is_plain(self._weight(sighting))
-        if self._is_far(sighting):  # the longer wait gives the sweep time to find a better one
-            return CONFIRMATIONS if plain and self._frames > SURVEYED else DOUBTFUL_CONFIRMATIONS
-        return 1 if plain else CONFIRMATIONS
-
-    def _is_far(self, sighting: Sighting) -> bool:
-        return is_far(sighting.centre, self._anchor, self._size, NEAR)
-
-    def _is_on_course(self, sighting: Sighting) -> bool:
-        return self._frames <= FRESH and not self._is_far(sighting) and self._trust.is_possible(sighting.proof)
-
-    def _weight(self, sighting: Sighting) -> float:
-        return sighting.evidence if self._is_on_course(sighting) else sighting.proof
-
-    def _is_strong(self, sighting: Sighting) -> bool:
-        weight, far = self._weight(sighting), self._is_far(sighting)
-        if not self._trust.passes(weight, far):
-            return False
-        if self._is_on_course(sighting) or self._trust.is_plain(weight):
-            return True
-        return (self._frames > SURVEYED or not far) and weight > AHEAD * self._clutter(sighting)
-
-    def _stands_out(self, sighting: Sighting) -> bool:
-        """Weak proof must also be new: nothing that the first whole sweep saw can be taken on it."""
-        if self._frames <= max(SURVEYED, self._covered_at) or not self._trust.is_possible(sighting.proof):
-            return False
-        return sighting.proof > STANDS_OUT * self._clutter(sighting, self._covered_at)
-
-    def _clutter(self, sighting: Sighting, until: int = 0) -> float:
-        """The best proof of anything else. What has long been in view, and not been taken, is not the target."""
-        old = max(until, self._frames - SURVEYED - 1)
-        for each in sorted(self._seen, key=lambda each: -each.proof):
-            if each.frame <= old or is_far(each.centre, sighting.centre, self._size, NEAR):
-                return each.proof
-        return 0.0
-
-
-def _best(*sightings: Sighting | None) -> Sighting | None:
-    return max(filter(None, sightings), key=lambda each: each.proof, default=None)
+    def _looks_needed(self, lead: Suspect, rival: float) -> int | None:
+        weight, far, bar = self._weight(lead), self._is_far(lead.centre), self._lineup.bar
+        strong, hasty = self._trust.passes(lead.proof, far), far and self._frames <= SURVEYED
+        if strong and self._trust.is_plain(lead.proof) and weight > PLAIN_AHEAD * bar:
+            return DOUBTFUL if hasty else CONFIRMED  # the longer wait gives the sweep time to find a better one
+        if lead.refused or hasty or (far and lead.born <= EARLY):
+            return None
+        if strong and weight > AHEAD * bar:
+            return DOUBTFUL if far else CONFIRMED
+        is_new = lead.born > max(EARLY, self._surveyed_at) and self._frames > SURVEYED
+        return DOUBTFUL if is_new and weight > STANDS_OUT * max(bar, rival) else None

@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-SWEEP_FRAMES = 10  # the whole frame is covered in this many, unless that needs more windows than the next allows
+SWEEP_FRAMES = 8  # the whole frame is covered in this many, unless that needs more windows than the next allows
 MOST_WINDOWS = 8  # in one frame
 WIDENING = 0.5  # windows that the search's radius gains with each frame
+NEAREST = 60  # windows. Where the frame needs more than a sweep has, these keep their turn and the rest wait
 
 
 def _grid(frame_size: np.ndarray, step: float) -> np.ndarray:
@@ -24,12 +25,12 @@ class Search:
         self._visited = np.full(len(places), -1)
         self._frames = 0
 
-    def __len__(self) -> int:
-        return len(self._places)
-
     @property
     def has_covered_frame(self) -> bool:
-        return bool(self._visited.min() > 0)
+        return bool(self._visited[:NEAREST].min() > 0)
+
+    def start_again(self) -> None:
+        self._visited[:] = -1
 
     def next_places(self, hurried: bool) -> np.ndarray:
         """[N, 2]: of the places within reach by now, those that have waited longest, and of those the nearest.
@@ -39,6 +40,8 @@ class Search:
         self._frames += 1
         within = int(np.searchsorted(self._distances, 1 + WIDENING * self._frames))
         count = MOST_WINDOWS if hurried else min(MOST_WINDOWS, max(2, math.ceil(within / SWEEP_FRAMES)))
-        chosen = self._visited[:within].argsort(kind="stable")[:count]
+        visited = self._visited[:within]
+        overdue = (np.arange(within) < NEAREST) & ((visited < 0) | (self._frames - visited >= SWEEP_FRAMES))
+        chosen = np.lexsort((visited, ~overdue))[:count]
         self._visited[chosen] = self._frames
         return self._places[chosen]

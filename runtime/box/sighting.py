@@ -1,7 +1,7 @@
 """One look at a part of a frame: where the target would be in it, and how strong the evidence is."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -36,12 +36,12 @@ class Sighting:
 
     @property
     def evidence(self) -> float:
-        return max(0.0, self.peak.score) * (1 - DOUBT * (1 - self.confidence))
+        return max(0.0, self.peak.score) * (1 - DOUBT * max(0.0, 1 - self.confidence))
 
     @property
     def proof(self) -> float:
         """Evidence where the place says nothing. The best of a frame's many wrong peaks is high, so all must agree."""
-        return max(0.0, self.peak.score) * math.sqrt(self.confidence) * self.colour
+        return max(0.0, self.peak.score) * math.sqrt(min(1.0, self.confidence)) * self.colour
 
 
 Look = Callable[..., Sighting | None]  # `sight`, for one target in one frame
@@ -63,15 +63,20 @@ def sight(
     place: np.ndarray,
     size: np.ndarray,
     roaming: bool = False,
+    ignored: Sequence[np.ndarray] = (),
 ) -> Sighting | None:
-    """There is none in a blank crop, as from a covered lens. A roaming look favours no place and fits no box."""
+    """There is none in a blank crop, as from a covered lens. A roaming look favours no place and fits no box.
+
+    `ignored` holds the places of things that are not the target.
+    """
     window = matcher.window(place, size)
     image = window.cut(frame)
     stopwatch.lap("resize")
     if cv2.meanStdDev(image[0, ::4])[1].max() < BLANK_BELOW:
         return None
     response = matcher.look(image)
-    peak = choose_peak(response, size * window.zoom, 0 if roaming else matcher.thresholds.window)
+    offsets = [(each - place) * window.zoom for each in ignored]
+    peak = choose_peak(response, size * window.zoom, 0 if roaming else matcher.thresholds.window, offsets)
     rough = window.box(place + peak.offset / window.zoom, size * response.growth)
     box, confidence = (rough, 1.0) if roaming else matcher.refine(rough)
     stopwatch.lap("network")

@@ -9,6 +9,7 @@ from runtime.box.extent import corners_in, is_far, trackable
 from runtime.box.follower import FOLLOW_ABOVE, Follower
 from runtime.box.matcher import Matcher
 from runtime.box.palette import Palette
+from runtime.box.reach import surroundings
 from runtime.box.recovery import Recovery
 from runtime.box.sighting import Look, Sighting, sight
 from runtime.box.trust import Trust
@@ -35,6 +36,7 @@ class Target:
         self._course = Course(centre, tracked, np.array(frame.shape[1::-1], float))
         self._recovery: Recovery | None = None
         self._follower, self._sure = Follower(frame, centre, tracked), True
+        self._view = surroundings(frame, centre, tracked)
         self.score, self.age, self._run = 1.0, 0, min(FIRST_RUN, self._max_reuse)
         window = matcher.window(centre, tracked)
         self._palette = Palette(window.cut(frame), window.box(centre, tracked))
@@ -65,7 +67,7 @@ class Target:
                 return True
             self._track(frame, look, place if likeness > FOLLOW_ABOVE else expected, likeness)
             stopwatch.lap("learn")
-        if self._recovery is not None and (found := self._recovery.seek(look)):
+        if self._recovery is not None and (found := self._recovery.seek(frame, look)):
             course.centre, self._recovery = found.centre, None
             self._accept(frame, found)
         return False
@@ -106,11 +108,12 @@ class Target:
         rate = CROWDED_SIZE_RATE if sighting.peak.distracted else SIZE_RATE
         self._course.measure(sighting.centre, sighting.sought_size * growth**rate)
         self._follower = Follower(frame, self._course.centre, self._course.size)
+        self._view = surroundings(frame, self._course.centre, self._course.size)
         self._sure = self._trust.is_sure(sighting.evidence) and not sighting.peak.contested
         self._trust.note(sighting.evidence)
         self.score, self.age = min(1.0, sighting.evidence), 0
 
     def _lose(self) -> None:
-        self._recovery = Recovery(self._trust, self._course, self.matcher.span(self._course.settled_size))
+        self._recovery = Recovery(self._trust, self._course, self.matcher.span(self._course.settled_size), self._view)
         self.score = 0.0
         self._course.stop()

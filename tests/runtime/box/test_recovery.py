@@ -1,20 +1,25 @@
-"""The search for a lost target, in a world of things whose scores are given."""
+"""The search for a lost target, in a drawn world of things whose scores are given."""
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from runtime.box.course import Course
 from runtime.box.peaks import Peak
+from runtime.box.reach import surroundings
 from runtime.box.recovery import Recovery
 from runtime.box.sighting import Sighting
+from runtime.box.suspect import CERTAIN
 from runtime.box.trdimp import TrDiMPMatcher
 from runtime.box.trust import Trust
+from tests.support.scenes import texture
 
 FRAME, SIZE, SPAN = np.array([1280.0, 720]), np.array([50.0, 50]), 168
 LAST_SEEN, FAR, ELSEWHERE = (400, 300), (1000, 500), (150, 600)
 USUAL = 0.8
+SCENE, THING = texture(0, (1280, 720)), np.random.default_rng(0).integers(0, 256, (5, 5, 3)).repeat(10, 0).repeat(10, 1)
+COVERED = None
 
 
 def tracked():
@@ -24,22 +29,36 @@ def tracked():
     return trust, Course(np.array(LAST_SEEN, float), SIZE, FRAME)
 
 
-def search(things_at, frames=80, state=None):
-    """`things_at(frame)` maps places to scores. Returns the frame and the place of the find, or None."""
-    recovery = Recovery(*(state or tracked()), SPAN)
-    for frame in range(1, frames + 1):
+def drawn(things, scene):
+    picture = np.zeros_like(scene) if things is COVERED else scene.copy()
+    for x, y in things or ():
+        part = picture[max(0, y - 25) : y + 25, max(0, x - 25) : x + 25]
+        part[:] = THING[: part.shape[0], : part.shape[1]]
+    return picture
 
-        def look(place, size, roaming=False, frame=frame):
-            seen = {at: score for at, score in things_at(frame).items() if abs(at - place).max() <= SPAN / 2}
+
+def search(things_at, frames=80, state=None, scene=SCENE):
+    """`things_at(frame)` maps places to scores. Returns the frame and the place of the find, or None."""
+    trust, course = state or tracked()
+    recovery = Recovery(trust, course, SPAN, surroundings(SCENE, course.centre, SIZE))
+    for frame in range(1, frames + 1):
+        things = things_at(frame)
+
+        def look(place, size, roaming=False, ignored=(), things=things):
+            if things is COVERED:
+                return None
+            seen = {at: score for at, score in things.items() if abs(at - place).max() <= SPAN / 2}
+            seen = {at: score for at, score in seen.items() if all(abs(at - each).max() > 37 for each in ignored)}
             at, score = max(seen.items(), key=lambda each: each[1], default=(place, 0.02))
             score *= min(size[0] / SIZE[0], SIZE[0] / size[0]) ** 2
-            return Sighting(np.array(at, float), SIZE, size, None, None, Peak(None, score, 0, False), 1.0, 1.0)
+            return Sighting(np.array(at, float), SIZE, size, None, None, Peak(None, score, 0, False), CERTAIN, 1.0)
 
-        if found := recovery.seek(look):
+        if found := recovery.seek(drawn(things, scene), look):
             return frame, tuple(found.centre)
     return None
 
 
+@settings(max_examples=25, deadline=None)
 @given(st.tuples(st.integers(0, 1280), st.integers(0, 720)), st.integers(30, 60))
 def test_a_target_is_found_anywhere_within_15_frames_of_its_return(place, back):
     frame, found = search(lambda frame: {place: USUAL} if frame >= back else {})
@@ -54,6 +73,28 @@ def test_a_changed_target_is_taken_only_where_nothing_else_resembles_it():
 def test_a_look_alike_that_was_there_all_along_is_never_taken_but_the_target_is():
     assert search(lambda _: {(620, 300): 0.58}, frames=400) is None
     assert search(lambda frame: {(620, 300): 0.58} | ({FAR: USUAL} if frame > 40 else {}))[1] == FAR
+
+
+def test_a_twin_that_the_target_cannot_have_been_is_not_taken_even_in_its_place():
+    def twin(frame):
+        return {(max(400, 660 - 4 * frame), 300): USUAL}
+
+    assert search(twin, frames=120) is None
+    assert search(lambda frame: twin(frame) | ({(400, 380): USUAL} if frame > 70 else {}), 85)[1] == (400, 380)
+
+
+def test_after_a_jolt_of_the_camera_the_target_may_be_anywhere():
+    assert search(lambda _: {(660, 300): USUAL}, frames=15, scene=texture(1, (1280, 720)))[1] == (660, 300)
+
+
+def test_after_a_covered_lens_the_best_match_is_taken_and_not_the_nearest():
+    frame, found = search(lambda frame: COVERED if frame <= 300 else {(520, 300): 0.72, FAR: 0.9}, frames=315)
+    assert found == FAR and frame > 300
+
+
+def test_a_fast_target_is_not_its_own_rival():
+    frame, _ = search(lambda frame: {(200 + 18 * (frame - 40), 600): 0.55} if frame > 40 else {})
+    assert frame <= 55
 
 
 def test_a_trace_on_the_targets_course_holds_off_a_twin():

@@ -1,0 +1,67 @@
+"""A thing that resembles a lost target, followed from frame to frame."""
+
+from collections import deque
+
+import numpy as np
+
+from runtime.box.extent import bounded, is_far
+from runtime.box.follower import Follower
+from runtime.box.sighting import Sighting
+
+SAME_PATCH = 0.5  # the correlation at which the host can follow it
+SAME_PLACE = 1.0  # its own sides; twice this where the host could not
+RECENT = 4  # looks
+SIZE_SPREAD = 0.7  # of the logarithm. Given any size, some part of the scenery always fits
+CERTAIN = 1.2  # the box head's confidence in most returned targets. Look-alikes get a tenth less
+PULL = 0.15  # of the way back to the target's size, with each look. A box can settle on a part of the thing
+
+
+def size_fit(sighting: Sighting, size: np.ndarray) -> float:
+    change = np.log(np.stack([sighting.size, sighting.sought_size]) / size)
+    return float(np.exp(-0.5 * np.square(change).mean() / SIZE_SPREAD**2))
+
+
+class Suspect:
+    centre: np.ndarray
+    size: np.ndarray
+    _follower: Follower
+
+    def __init__(
+        self, frame: np.ndarray, sighting: Sighting, target_size: np.ndarray, now: int, stranger: bool
+    ) -> None:
+        """A `stranger` is known not to be the target. `now` counts lost frames."""
+        self._target_size, self.born, self.stranger = target_size, now, stranger
+        self._proofs: deque[float] = deque(maxlen=RECENT)
+        self._velocity, self._followed, self.looks = np.zeros(2), True, 0
+        self.refused = 0.0  # its best proof since it was passed over
+        self.take(frame, sighting, now)
+
+    @property
+    def proof(self) -> float:
+        return sum(self._proofs) / len(self._proofs)
+
+    def weigh(self, sighting: Sighting) -> float:
+        certainty = min(1.05, max(1.0, sighting.confidence) / CERTAIN)
+        return sighting.proof * size_fit(sighting, self._target_size) * certainty**2
+
+    def follow(self, frame: np.ndarray) -> None:
+        place, likeness = self._follower.find(frame, self.centre + self._velocity)
+        self._followed = likeness > SAME_PATCH
+        if self._followed:
+            self._velocity, self.centre = (self._velocity + place - self.centre) / 2, place
+            self._follower = Follower(frame, place, self.size)
+
+    def is_at(self, place: np.ndarray) -> bool:
+        size = np.maximum(self.size, self.sighting.size)
+        return not is_far(place, self.centre, size, SAME_PLACE * (1 if self._followed else 2))
+
+    def take(self, frame: np.ndarray, sighting: Sighting, now: int) -> None:
+        size = np.sqrt(sighting.size * sighting.sought_size)
+        size = size * (self._target_size / size) ** PULL
+        self.centre, self.size = bounded(sighting.centre, size, np.array(frame.shape[1::-1], float))
+        self.sighting, self.checked, self.looks, self.misses = sighting, now, self.looks + 1, 0
+        self._follower = Follower(frame, self.centre, self.size)
+        self._proofs.append(self.weigh(sighting))
+
+    def miss(self, now: int) -> None:
+        self.checked, self.looks, self.misses = now, 0, self.misses + 1
