@@ -1,5 +1,7 @@
 """Box arithmetic. Boxes are rows of left, top, right, bottom."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 
@@ -30,3 +32,9 @@ def box_nesting(first: np.ndarray, second: np.ndarray) -> float:
 def corners(centred: np.ndarray) -> np.ndarray:
     """From rows of centre x, centre y, width, height."""
     return np.hstack([centred[:, :2] - centred[:, 2:] / 2, centred[:, :2] + centred[:, 2:] / 2])
+
+
+def grown(box: Iterable[int], margin: int) -> tuple[slice, slice]:
+    """An image's rows and columns in a box and a margin around it."""
+    left, top, right, bottom = box
+    return slice(max(0, top - margin), bottom + margin), slice(max(0, left - margin), right + margin)

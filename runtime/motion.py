@@ -6,11 +6,13 @@ from functools import cached_property
 import cv2
 import numpy as np
 
+from runtime.boxes import grown
+
 COLOUR_CODES = 16**3
 PARTS = 4  # the view is judged in this many parts each way
 CORNER_SHIFT = 0.4  # small pixels, as are the next two
 MARGIN, SMALLEST_REGION = 12, 28  # around what changed; with less, DIS has no coarse level to start from
-SENSOR_NOISE = 6  # grey levels
+SENSOR_NOISE = 6  # grey levels, over a few pixels: one flickering speck must not widen the search
 
 
 @dataclass(eq=False)
@@ -27,6 +29,11 @@ class Thumbnail:
     def grey(self) -> np.ndarray:
         """Of the small size."""
         return cv2.cvtColor(self.small, cv2.COLOR_RGB2GRAY)
+
+    @cached_property
+    def light(self) -> np.ndarray:
+        """The mean of each channel."""
+        return np.array(cv2.mean(self.small)[:3])
 
     @cached_property
     def corners(self) -> np.ndarray:
@@ -67,7 +74,7 @@ class Flow:
     def between(self, previous: Thumbnail, current: Thumbnail) -> np.ndarray:
         """[h, w, 2]: from each pixel of `current` to its place in `previous`. Only what changed is searched."""
         if self._pair != (previous, current):
-            changed = cv2.absdiff(previous.grey, current.grey) > SENSOR_NOISE
+            changed = cv2.blur(cv2.absdiff(previous.grey, current.grey), (3, 3)) > SENSOR_NOISE
             left, top, width, height = cv2.boundingRect(changed.view(np.uint8))
             self._pair, self._step = (previous, current), np.zeros_like(self.grid)
             if width:
@@ -86,8 +93,9 @@ class Motion:
     def __init__(self, flow: Flow, key: Thumbnail) -> None:
         self._flow, self.key, self.latest = flow, key, key
         self._total = np.zeros_like(flow.grid)  # the displacement, in small pixels
-        self._canvas_places: np.ndarray | None = None
-        self._reach = 0  # the farthest that any canvas pixel has come
+        self._on_canvas: tuple[np.ndarray, int] | None = (
+            None  # where each pixel was, and the farthest that any has come
+        )
 
     def advance(self, current: Thumbnail) -> np.ndarray:
         """Takes in the next frame. Returns the one before it, in grey, moved to match it as well as flow can."""
@@ -95,7 +103,7 @@ class Motion:
         places = self._flow.grid + step
         matched = _sample(self.latest.grey, places)
         self._total = step if self.latest is self.key else step + _sample(self._total, places)
-        self.latest, self._canvas_places = current, None
+        self.latest, self._on_canvas = current, None
         return matched
 
     def aligned_key(self) -> np.ndarray:
@@ -104,14 +112,19 @@ class Motion:
 
     def carry(self, plane: np.ndarray) -> np.ndarray:
         """A canvas-sized map of the key frame, moved to the present. Only what can be other than 0 is worked on."""
-        if self._canvas_places is None:
-            self._canvas_places = cv2.scaleAdd(cv2.resize(self._total, plane.shape[::-1]), 2, self._flow.canvas_grid)
-            self._reach = 2 + int(2 * cv2.norm(self._total, cv2.NORM_INF))
+        if self._on_canvas is None:
+            places = cv2.scaleAdd(cv2.resize(self._total, plane.shape[::-1]), 2, self._flow.canvas_grid)
+            self._on_canvas = places, 2 + int(2 * cv2.norm(self._total, cv2.NORM_INF))
+        (places, reach), carried = self._on_canvas, np.zeros_like(plane)
         left, top, width, height = cv2.boundingRect(plane)
-        reach, carried = self._reach, np.zeros_like(plane)
-        region = np.s_[max(0, top - reach) : top + height + reach, max(0, left - reach) : left + width + reach]
-        carried[region] = _sample(plane, self._canvas_places[region])
+        region = grown((left, top, left + width, top + height), reach)
+        carried[region] = _sample(plane, places[region])
         return carried
+
+    def was_in_view(self) -> np.ndarray:
+        """[h, w] bool: the small pixels that the key frame shows too."""
+        height, width = self._total.shape[:2]
+        return cv2.inRange(self._flow.grid + self._total, (-1, -1), (width, height)) > 0  # type: ignore[call-overload]
 
     def camera_moves(self) -> bool:
         """True only on evidence: corners have moved in most parts of the view. Flow on flat ground is noise."""

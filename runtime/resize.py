@@ -4,6 +4,7 @@ import cv2
 import numpy as np
 
 Size = tuple[int, int]
+IN_ONE_STEP = 2.7  # the most reduction. Up to here, a step to twice the size would skip few fewer pixels
 
 
 def size_of(image: np.ndarray) -> Size:
@@ -12,9 +13,8 @@ def size_of(image: np.ndarray) -> Size:
 
 def shrink(image: np.ndarray, size: Size) -> np.ndarray:
     """Resizes with little aliasing, at a cost that does not grow with the image."""
-    halfway = min(image.shape[1], 2 * size[0]), min(image.shape[0], 2 * size[1])
-    if halfway != size_of(image):
-        image = cv2.resize(image, halfway)
+    if max(image.shape[1] / size[0], image.shape[0] / size[1]) > IN_ONE_STEP:
+        image = cv2.resize(image, (min(image.shape[1], 2 * size[0]), min(image.shape[0], 2 * size[1])))
     return cv2.resize(image, size)  # at exactly half size, linear interpolation averages 2 x 2 blocks
 
 

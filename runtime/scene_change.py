@@ -10,11 +10,13 @@ import numpy as np
 
 NOTICEABLE = 10  # a difference in any channel
 FEW_PIXELS = 3
+UNCHANGED, LOCAL_SHARE = 3, 0.1  # grey levels; a change in less of the view than this is no cut
 CUT_BELOW = 0.6  # continuity: the scene is another one
 SMOOTH_ABOVE = 0.85  # between the two it may be a cut to a similar scene, or violent motion
 LIGHTING_JUMP = 0.15  # of the mean brightness
 NEWCOMER_CONTRAST = 20
 NEWCOMER_PIXELS = 6
+UNCOVERED = 0.7
 CHANGED_CONTRAST, CHANGED_SHARE = 30, 0.3
 SURROUNDINGS = 0.35  # of an object's size: its shadow and loose parts are not newcomers
 
@@ -30,6 +32,8 @@ def is_still(key: np.ndarray, current: np.ndarray) -> bool:
 
 def continuity(matched: np.ndarray, current: np.ndarray) -> float:
     """How well a grey frame follows from the one before. A correlation, so it finds cuts between dark scenes too."""
+    if np.count_nonzero(cv2.absdiff(matched, current) > UNCHANGED) < LOCAL_SHARE * current.size:
+        return 1.0  # on flat ground, one bright newcomer would outweigh all the rest
     noise = 4.0  # a variance that both share, so that two flat images correlate
     before, after, change = (
         cv2.meanStdDev(image)[1].item() ** 2
@@ -38,9 +42,9 @@ def continuity(matched: np.ndarray, current: np.ndarray) -> float:
     return float(((before + after - change) / 2 + noise) / np.sqrt((before + noise) * (after + noise)))
 
 
-def is_lighting_jump(aligned: np.ndarray, current: np.ndarray) -> bool:
-    before, after = np.array(cv2.mean(aligned)[:3]), np.array(cv2.mean(current)[:3])
-    return bool((np.abs(after - before) > LIGHTING_JUMP * np.minimum(before, after) + 2).any())
+def is_relit(before: np.ndarray, after: np.ndarray, share: float = LIGHTING_JUMP) -> bool:
+    """From two frames' mean colours."""
+    return bool((np.abs(after - before) > share * np.minimum(before, after) + 2).any())
 
 
 def relit(image: np.ndarray, current: np.ndarray) -> np.ndarray:
@@ -58,14 +62,31 @@ def surroundings(masks: Iterable[np.ndarray], shape: tuple[int, ...]) -> np.ndar
     return near
 
 
-def has_newcomer(key: np.ndarray, current: np.ndarray, ignored: np.ndarray) -> bool:
-    """A fixed camera sways, so a pixel is new only if it lies outside the range of its neighbours in the key frame."""
-    block = np.ones((3, 3), np.uint8)
-    nearest = cv2.min(cv2.max(current, cv2.erode(key, block)), cv2.dilate(key, block))
-    return bool(np.count_nonzero(_differs(nearest, current, NEWCOMER_CONTRAST) & ~ignored) >= NEWCOMER_PIXELS)
+def _beyond(before: np.ndarray, current: np.ndarray, level: int, sway: int) -> np.ndarray:
+    """[H, W] bool: what no change of exposure explains, nor a shift of `sway` pixels. A glare keeps its brightness."""
+    lit = relit(before, current)
+    low, high = cv2.min(before, lit), cv2.max(before, lit)
+    if sway:
+        block = np.ones((2 * sway + 1,) * 2, np.uint8)
+        low, high = cv2.erode(low, block), cv2.dilate(high, block)
+    return _differs(cv2.min(cv2.max(current, low), high), current, level)
+
+
+def new_pixels(key: np.ndarray, current: np.ndarray) -> np.ndarray:
+    return _beyond(key, current, NEWCOMER_CONTRAST, sway=1)
+
+
+def uncovered(empty: np.ndarray, key: np.ndarray, current: np.ndarray) -> np.ndarray:
+    """[H, W] bool: what is much more like the empty scene than it was in the key frame."""
+    before, after = (cv2.cvtColor(cv2.absdiff(relit(empty, each), each), cv2.COLOR_RGB2GRAY) for each in (key, current))
+    return after < UNCOVERED * before
+
+
+def is_newcomer(pixels: np.ndarray) -> bool:
+    return bool(np.count_nonzero(pixels) >= NEWCOMER_PIXELS)
 
 
 def any_changed(aligned: np.ndarray, current: np.ndarray, known: Iterable[np.ndarray]) -> bool:
     """Whether any known object no longer looks as it did in the key frame, as when it is covered or gone."""
-    changed = _differs(aligned, current, CHANGED_CONTRAST)
+    changed = _beyond(aligned, current, CHANGED_CONTRAST, sway=0)
     return any(np.count_nonzero(changed & mask) > CHANGED_SHARE * np.count_nonzero(mask) for mask in known)

@@ -6,6 +6,7 @@ Flow moves blocks of pixels, so it drags background along and leaves limbs behin
 import cv2
 import numpy as np
 
+from runtime.boxes import grown
 from runtime.dsddn.planes import EDGE, PER_LOGIT, Outline
 from runtime.motion import COLOUR_CODES, Thumbnail
 
@@ -20,7 +21,7 @@ class ColourCue:
     def __init__(self, plane: np.ndarray, key: Thumbnail) -> None:
         outline = Outline(plane)
         reach = max(2, int(SURROUNDINGS * outline.area**0.5))
-        region = _grown(outline.box, reach)
+        region = grown(outline.box, reach)
         inside, codes = plane[region] > EDGE, key.colour_codes[region]
         around = cv2.dilate(inside.view(np.uint8), np.ones((2 * reach + 1,) * 2, np.uint8)).view(bool) & ~inside
         on, off = (
@@ -31,14 +32,9 @@ class ColourCue:
 
     def refine(self, plane: np.ndarray, current: Thumbnail, weight: float = 1.0) -> np.ndarray:
         left, top, width, height = cv2.boundingRect((plane > EDGE - STRONGEST).view(np.uint8))
-        region = _grown((left, top, left + width, top + height), 1)
+        region = grown((left, top, left + width, top + height), 1)
         evidence = cv2.blur(self._evidence.take(current.colour_codes[region]), (3, 3))
         refined = plane.copy()
         moved = cv2.addWeighted(plane[region], 1, evidence, weight, 0, dtype=cv2.CV_8U)
         refined[region] = cv2.medianBlur(moved, 3)  # or specks of the object's colour would stretch its box
         return refined
-
-
-def _grown(box: tuple[int, int, int, int], margin: int) -> tuple[slice, slice]:
-    left, top, right, bottom = box
-    return slice(max(0, top - margin), bottom + margin), slice(max(0, left - margin), right + margin)

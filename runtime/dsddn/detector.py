@@ -21,8 +21,9 @@ TWIN_BOX_IOU = 0.85
 NESTED_BOXES = 0.8
 TWIN_MASK_IOU = 0.5
 PART_SHARE = 0.7  # a mask that has this much of itself in another of its class is a part of that object
-TRACKED_BOX_IOU = 0.3
+TRACKED_BOX_IOU, LEAVING_BOX_IOU = 0.3, 0.1
 SAME_CLASS = 0.3
+NEAR_MISS = 0.4  # a score
 
 
 @dataclass(eq=False)
@@ -58,6 +59,7 @@ class Detector:
         self._wanted = np.array(options.wanted(spec.classes))
         self._mask_batch = spec.settings["mask_batch"]
         self.memory = Memory(backend, spec.settings["memory"])
+        self.near_misses = np.zeros((0, 4))  # the last frame's canvas boxes that were too weak to start a track
 
     def detect(self, image: np.ndarray, span: int, tracked: np.ndarray, stopwatch: Stopwatch) -> list[Detection]:
         """`tracked` holds the canvas boxes of the known objects, near which weaker queries are heard."""
@@ -67,7 +69,9 @@ class Detector:
         distributions = wanted / np.maximum(scores, 1e-12)[:, None]
         strong = scores >= math.sqrt(self._options.score_threshold)
         canvas_boxes = corners(boxes) * np.tile(planes.canvas_size(size_of(image)), 2)
-        queue = self._shortlist(scores, strong, distributions, canvas_boxes, tracked)
+        known = box_iou(canvas_boxes, tracked).max(1, initial=0)
+        self.near_misses = canvas_boxes[(scores > NEAR_MISS) & ~strong & (known < LEAVING_BOX_IOU)]
+        queue = self._shortlist(scores, strong, distributions, canvas_boxes, known)
 
         found: list[Detection] = []
         distinct = 0
@@ -109,10 +113,9 @@ class Detector:
         return array
 
     def _shortlist(
-        self, scores: np.ndarray, strong: np.ndarray, distributions: np.ndarray, boxes: np.ndarray, tracked: np.ndarray
+        self, scores: np.ndarray, strong: np.ndarray, distributions: np.ndarray, boxes: np.ndarray, known: np.ndarray
     ) -> list[int]:
-        """The queries worth a mask, best first."""
-        known = box_iou(boxes, tracked).max(1, initial=0)
+        """The queries worth a mask, best first. `known` is each one's best IoU with a tracked box."""
         heard = np.flatnonzero((strong | (known > TRACKED_BOX_IOU)) & (scores >= self._options.score_threshold))
         # In a crowd the scores are all close to 1. Size and continuity then keep the choice from flickering.
         sizes = np.maximum((boxes[:, 2:] - boxes[:, :2]).prod(1), 1)

@@ -10,7 +10,7 @@ from runtime.dsddn.association import Track
 from runtime.dsddn.detector import PART_SHARE, Detection
 from runtime.dsddn.planes import Outline
 
-SURE = 0.95  # only objects with this score are kept apart; lesser ones are often parts of one
+SURE = 0.9  # only objects with this score are kept apart; lesser ones are often parts of one
 SMALLEST_SHARE = 0.25  # of the group
 ALONE_IOU = 0.7  # one object that explains the mask this well has hidden the others
 LONGEST = 30  # frames for which objects are kept apart without the network's agreement

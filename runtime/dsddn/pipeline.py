@@ -63,7 +63,7 @@ class DsddnPipeline:
             image, span = fit(frame, self._size), self._span(self._sampler, thumbnail)
             stopwatch.lap("resize")
             self._rows, found = self._compute(image, span, verdict, self._frame_index, stopwatch)
-            objects = self._sampler.set_key(thumbnail, found)
+            objects = self._sampler.set_key(thumbnail, found, self._detector.near_misses)
             stopwatch.lap("associate")
         return self._result(objects, verdict.reuse, stopwatch)
 

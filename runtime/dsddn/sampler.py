@@ -1,5 +1,6 @@
 """The dynamic sampling optimizer: decides whether a frame needs the network and, if not, what its masks are."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import reduce
 
@@ -10,13 +11,11 @@ from runtime import scene_change
 from runtime.backends.protocol import Backend
 from runtime.dsddn import planes
 from runtime.dsddn.colours import ColourCue
+from runtime.dsddn.watch import MOVING_CAMERA_RUN, Watch
 from runtime.motion import Flow, Motion, Thumbnail, halve
 from runtime.options import Options
 
 GATE_THRESHOLD, MAX_REUSE = 0.65, 15
-# The longest runs of reused frames while a new object could be coming in. They bound how late it is reported.
-FIXED_CAMERA_RUN, MOVING_CAMERA_RUN = 3, 4
-TRAIL = 12  # frames for which an object that is no longer detected may still be seen leaving
 DOUBT = 0.22  # added to the threshold once a run is longer than any that the gate was trained on
 COPY_ABOVE = 0.95  # the hybrid mode's second threshold
 KEY_COLOUR_WEIGHT = 0.5  # the network has seen a key frame, so colours count for less there
@@ -41,17 +40,24 @@ class Sampler:
         self._backend, self._options, self._flow = backend, options, flow
         self._threshold, self._max_reuse = options.gate_limits(GATE_THRESHOLD, MAX_REUSE)
         self._motion: Motion | None = None  # from the key frame
-        self._trails = np.zeros(flow.grid.shape[:2], np.uint8)  # frames for which a change here is an object leaving
+        self._watch = Watch(flow.grid.shape[:2])
         self._planes: list[np.ndarray] = []
         self._reported: list[np.ndarray] = []
         self._cues: list[ColourCue] = []
         self._moved_at: int | None = None
         self.run = 0  # frames reused since the key frame
 
-    def set_key(self, key: Thumbnail, objects: list[np.ndarray]) -> list[np.ndarray]:
-        """Takes the network's planes for a computed frame, and returns those to report."""
+    def set_key(
+        self, key: Thumbnail, objects: list[np.ndarray], near_misses: Iterable[np.ndarray] = ()
+    ) -> list[np.ndarray]:
+        """Takes the network's planes for a computed frame, and returns those to report.
+
+        `near_misses` holds the canvas boxes of what it almost took for objects.
+        """
         self._planes, self.run, self._moved_at = planes.compete(objects), 0, None
         self._motion = Motion(self._flow, key)
+        known = [halve(plane) > planes.EDGE for plane in self._planes]
+        self._watch.note_key(key.small, known, (box / 2 for box in near_misses))
         self._cues = [ColourCue(plane, key) for plane in self._planes]
         self._reported = self._refine(self._planes, key, KEY_COLOUR_WEIGHT)
         return self._reported
@@ -68,7 +74,7 @@ class Sampler:
     def judge(self, current: Thumbnail, must_compute: bool) -> Verdict:
         if self._motion is None:
             return Verdict(False, [], cut=True)
-        self._trails -= self._trails > 0
+        self._watch.tick()
         allowed = self._may_reuse() and not must_compute
         if self._moved_at is None and scene_change.is_still(self._motion.key.small, current.small):
             verdict = Verdict(allowed, self._reported)
@@ -96,14 +102,20 @@ class Sampler:
         return self._options.gate and self._threshold < 1 and self.run < self._max_reuse
 
     def _judge_motion(self, motion: Motion, current: Thumbnail, allowed: bool, run: int) -> Verdict:
+        previous = motion.latest
         continuity = scene_change.continuity(motion.advance(current), current.grey)
         if continuity < scene_change.CUT_BELOW:
             return Verdict(False, [], cut=True)
         carried = [motion.carry(plane) for plane in self._planes]
-        if not allowed or continuity < scene_change.SMOOTH_ABOVE:
+        if (
+            not allowed
+            or continuity < scene_change.SMOOTH_ABOVE
+            or scene_change.is_relit(previous.light, current.light)
+        ):
             return Verdict(False, carried)
         aligned = motion.aligned_key()
-        if self._may_hide_news(motion, aligned, carried, run):
+        known = [halve(np.maximum(*pair)) > planes.EDGE for pair in zip(self._planes, carried, strict=True)]
+        if self._watch.wants_network(motion, aligned, known, run):
             return Verdict(False, carried)
         by_flow = self._options.reuse == "flow"
         reference, objects = (aligned, carried) if by_flow else (motion.key.small, self._planes)
@@ -115,22 +127,6 @@ class Sampler:
         if self._options.reuse == "copy" or (self._options.reuse == "hybrid" and similarity > COPY_ABOVE):
             return Verdict(True, self._reported)
         return Verdict(True, _add_offset(self._reported, offset))
-
-    def _may_hide_news(self, motion: Motion, aligned: np.ndarray, carried: list[np.ndarray], run: int) -> bool:
-        """The gate knows only the tracked objects, so everything else is watched here."""
-        current = motion.latest.small
-        if scene_change.is_lighting_jump(aligned, current):
-            return True
-        if motion.camera_moves():
-            return run >= MOVING_CAMERA_RUN
-        known = [halve(np.maximum(*pair)) > planes.EDGE for pair in zip(self._planes, carried, strict=True)]
-        near, aligned = scene_change.surroundings(known, self._trails.shape), scene_change.relit(aligned, current)
-        self._trails[near] = TRAIL
-        if run < FIXED_CAMERA_RUN:
-            return scene_change.has_newcomer(aligned, current, self._trails > 0)
-        # Flow can explain away one that creeps in, or that comes out from behind a known object.
-        key = scene_change.relit(motion.key.small, current)
-        return scene_change.has_newcomer(key, current, near) or scene_change.any_changed(aligned, current, known)
 
     def _gate(self, reference: np.ndarray, current: Thumbnail, objects: list[np.ndarray]) -> tuple[float, np.ndarray]:
         inputs = {"reference": reference, "current": current.small, "score_map": score_map(objects, current.canvas)}

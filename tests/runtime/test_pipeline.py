@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runtime.dsddn.sampler import FIXED_CAMERA_RUN, MOVING_CAMERA_RUN
+from runtime.dsddn.watch import FIXED_CAMERA_RUN, MOVING_CAMERA_RUN, NEAR_MISS_RUN
 from tests.support.painted import paint, painted_pipeline
 from tests.support.scenes import texture
 
@@ -171,6 +171,28 @@ def test_an_object_on_its_way_out_is_not_taken_for_a_newcomer_in_every_frame():
     network.score = 0.1
     computed = np.flatnonzero([not result.reused for result in track(pipeline, [frames[3], *frames[4:]])])
     assert len(computed) and (np.diff(computed) > FIXED_CAMERA_RUN).all()
+
+
+@pytest.mark.parametrize(("score", "longest"), [(0.1, FIXED_CAMERA_RUN), (0.5, NEAR_MISS_RUN)])
+def test_a_thing_that_is_coming_in_is_looked_at_again_sooner_if_it_was_nearly_detected(score, longest):
+    pipeline, network = painted_pipeline()
+    network.score = score
+    results = track(pipeline, [paint(SCENE, red=(320 - 4 * index, 40, 60, 50)) for index in range(12)])
+    assert set(np.diff([index for index, result in enumerate(results) if not result.reused][1:])) == {longest + 1}
+
+
+def test_what_only_uncovers_the_scene_is_no_newcomer():
+    shadowed = SCENE.copy()
+    shadowed[100:130, 200:240] //= 3
+    results = track(painted_pipeline()[0], [SCENE, shadowed, *[SCENE] * 8])
+    assert [index for index, result in enumerate(results) if not result.reused] == [0, 1]
+
+
+def test_a_bright_newcomer_on_flat_ground_is_no_cut():
+    ground = np.full_like(SCENE, 90)
+    pipeline, network = painted_pipeline()
+    track(pipeline, [ground, paint(ground, green=(250, 100, 50, 40))])
+    assert network.temporal_inputs[-1] == [1]
 
 
 def test_a_newcomer_on_a_moving_camera_is_late_by_no_more_than_the_run():
