@@ -39,7 +39,9 @@ class _Gate(_Stage):
 
 class _Backbone(_Stage):
     def forward(self, image: Tensor) -> dict[str, Tensor]:
-        return self.network.backbone(image)._asdict()
+        maps = self.network.backbone(image)._asdict()
+        # Left with four axes, a map is shuffled twice on its way out of OpenVINO: a tenth of this graph's time.
+        return maps | {name: maps[name].flatten(0, 1) for name in ("fine", "middle", "coarse")}
 
 
 class _Spatial(_Stage):
