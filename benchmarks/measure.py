@@ -1,6 +1,7 @@
 """Times one configuration. Each runs in a process of its own, so that its peak memory is its own."""
 
 import multiprocessing
+import os
 import re
 import time
 from collections import Counter
@@ -145,6 +146,10 @@ def measure(job: Job) -> Row:
     )
 
 
+def _decode_in_turn() -> None:
+    os.environ["OPENCV_FFMPEG_THREADS"] = "1"  # more would decode the next frames while this one is timed
+
+
 def in_new_process(job: Job) -> Row:
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _decode_in_turn) as pool:
         return pool.submit(measure, job).result()

@@ -70,12 +70,16 @@ class _Tally:
     tracking: float = 0.0  # seconds
     last_id: int = 0
     started: float = field(default_factory=time.perf_counter)
+    ended: float = 0.0
+
+    def stop(self) -> None:
+        self.ended = time.perf_counter()
 
     def summary(self, tracker: Tracker, source: Source) -> str:
         text = (
             f"{self.frames} frames, {self.last_id} objects, {self.reused / self.frames:.0%} of frames reused. "
             f"Tracking: {self.frames / self.tracking:.1f} frames/s ({tracker.info.backend}, {tracker.info.precision}); "
-            f"with reading and writing: {self.frames / (time.perf_counter() - self.started):.1f} frames/s."
+            f"with reading and writing: {self.frames / (self.ended - self.started):.1f} frames/s."
         )
         if isinstance(source, LiveSource):
             text += f" {source.dropped} frames dropped, {source.reconnections} reconnections."
@@ -128,7 +132,9 @@ def main(arguments: argparse.Namespace) -> None:
         first = list(islice(frames, 1))
         for box in arguments.box if first else ():  # a bad box is refused before any output is replaced
             tracker.add(first[0][0], box)
-        write, tally = _open_writers(stack, arguments, source.fps), _Tally()
+        tally = _Tally()
+        stack.callback(tally.stop)  # once the writers are done, and before the tracker is closed
+        write = _open_writers(stack, arguments, source.fps)
         if isinstance(source, LiveSource):  # Ctrl-C or SIGTERM is how such a run ends
             stack.enter_context(suppress(KeyboardInterrupt))
         total = min(filter(None, (source.length, arguments.frames)), default=None)
