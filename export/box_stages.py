@@ -5,7 +5,7 @@ from pathlib import Path
 
 from torch import Tensor, nn
 
-from export.exportable import Graph
+from export.exportable import Graph, unbatched
 from networks.box_head import BoxHead
 from networks.box_loading import BoxNetwork, load_box_network
 from networks.checkpoint import Loaded
@@ -36,11 +36,11 @@ class _Refine(_HeadStage):
 
 
 def _levels(*given: Tensor | None) -> list[Tensor]:
-    return [level for level in given if level is not None]
+    return [level[None] for level in given if level is not None]
 
 
 def name_levels(levels: Sequence[Tensor]) -> dict[str, Tensor]:
-    return dict(zip(BOX_LEVELS[-len(levels) :], levels, strict=True))
+    return dict(zip(BOX_LEVELS[-len(levels) :], map(unbatched, levels), strict=True))
 
 
 def head_graphs(head: BoxHead | IouNet) -> dict[str, Graph]:

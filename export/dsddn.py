@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from calibration.placement import Int8Plan
-from export.exportable import Exportable, Graph
+from export.exportable import Exportable, Graph, unbatched
 from networks.dsddn.config import MEMORY, check_size
 from networks.dsddn.heads import box_windows, crop_pyramid
 from networks.dsddn.loading import SHIPPED, load_dsddn
@@ -40,8 +40,7 @@ class _Gate(_Stage):
 class _Backbone(_Stage):
     def forward(self, image: Tensor) -> dict[str, Tensor]:
         maps = self.network.backbone(image)._asdict()
-        # Left with four axes, a map is shuffled twice on its way out of OpenVINO: a tenth of this graph's time.
-        return maps | {name: maps[name].flatten(0, 1) for name in ("fine", "middle", "coarse")}
+        return maps | {name: unbatched(maps[name]) for name in ("fine", "middle", "coarse")}
 
 
 class _Spatial(_Stage):

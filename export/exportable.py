@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from torch import nn
+from torch import Tensor, nn
 
 from calibration.placement import Int8Plan
 from runtime.bundle import ModelSpec
@@ -37,3 +37,8 @@ class Exportable:
             for tensor in part.state_dict().values():
                 digest.update(tensor.contiguous().numpy().data)
         return digest.hexdigest()
+
+
+def unbatched(features: Tensor) -> Tensor:
+    """[1, rows, columns, C] as a graph's output. With four axes, OpenVINO would shuffle it twice on its way out."""
+    return features.flatten(0, 1)

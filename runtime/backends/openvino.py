@@ -47,6 +47,7 @@ class OpenVinoBackend(HostTensors):
     def __init__(self, graphs: Mapping[str, Path], reduced: Collection[str], threads: int | None = None) -> None:
         """`reduced` names the graphs that may run in bfloat16."""
         self._requests, self._inputs, self._outputs = {}, {}, {}
+        self._bound: dict[str, dict[str, np.ndarray]] = {graph: {} for graph in graphs}
         for graph, path in graphs.items():
             try:
                 bfloat = graph in reduced and "BF16" in _core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
@@ -67,10 +68,12 @@ class OpenVinoBackend(HostTensors):
             self._outputs[graph] = {name: tensor.data for port, tensor in arrays for name in port.names}
 
     def run(self, graph: str, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-        request, ports, tensor = self._requests[graph], self._inputs[graph], _import_openvino().Tensor
-        arrays = {ports[name]: np.require(array, None, ["C", "W"]) for name, array in inputs.items() if name in ports}
-        for index, array in arrays.items():
-            request.set_input_tensor(index, tensor(array, shared_memory=True))
+        request, ports, bound = self._requests[graph], self._inputs[graph], self._bound[graph]
+        for name, array in inputs.items():
+            # Memory is shared, so a ring or another graph's output needs binding only once.
+            if name in ports and bound.get(name) is not array:
+                bound[name] = np.require(array, None, ["C", "W"])
+                request.set_input_tensor(ports[name], _import_openvino().Tensor(bound[name], shared_memory=True))
         request.infer(share_outputs=True)
         return dict(self._outputs[graph])
 
@@ -78,5 +81,6 @@ class OpenVinoBackend(HostTensors):
         return tensor.copy()
 
     def close(self) -> None:
+        self._bound.clear()
         self._outputs.clear()
         self._requests.clear()

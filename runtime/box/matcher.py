@@ -12,7 +12,7 @@ from runtime.bundle import ModelSpec
 from runtime.options import Options
 
 BOX_LEVELS = ("fine", "middle", "coarse")  # the maps that a box head reads; one with two takes the last two
-CONFIDENT = 0.7  # the most that a box head gives a right box
+CONFIDENT = 0.7  # a box head gives a right box at least this
 OUTGROWN = 0.5  # of that
 USABLE_CROP = 0.75  # of a crop's side: a target nearer its edge is seen too poorly
 
@@ -53,7 +53,7 @@ class Matcher:
         """Takes in the last crop, in which the target has this box. A model with a fixed template does nothing."""
 
     def refine(self, box: np.ndarray) -> tuple[np.ndarray, float]:
-        """A better box in the last crop, and a confidence in it from 0 to 1.
+        """A better box in the last crop, and a confidence in it, which is 1 or more for a right one.
 
         The first frame's box is the only true one, so a later look is consulted only if the target has outgrown that.
         """

@@ -24,7 +24,7 @@ def appearance_weight(appearance: np.ndarray, semantic: np.ndarray) -> float:
 
 class SiamDualMatcher(Matcher):
     thresholds = Thresholds(
-        keep=0.22, keep_share=0.6, regain=0.28, regain_share=0.48, possible_share=0.36, usual=0.5, window=0.5
+        keep=0.22, keep_share=0.6, regain=0.28, regain_share=0.48, possible_share=0.4, usual=0.5, window=0.5
     )
     gate_threshold = 0.9  # a fixed template loses a target whose box has fallen behind its size
 

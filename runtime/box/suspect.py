@@ -6,13 +6,12 @@ import numpy as np
 
 from runtime.box.extent import bounded, is_far
 from runtime.box.follower import Follower
-from runtime.box.sighting import Sighting
+from runtime.box.sighting import CERTAIN, Sighting
 
 SAME_PATCH = 0.5  # the correlation at which the host can follow it
 SAME_PLACE = 1.0  # its own sides; twice this where the host could not
 RECENT = 4  # looks
 SIZE_SPREAD = 0.7  # of the logarithm. Given any size, some part of the scenery always fits
-CERTAIN = 1.2  # the box head's confidence in most returned targets. Look-alikes get a tenth less
 PULL = 0.15  # of the way back to the target's size, with each look. A box can settle on a part of the thing
 
 

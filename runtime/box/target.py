@@ -11,7 +11,7 @@ from runtime.box.matcher import Matcher
 from runtime.box.palette import Palette
 from runtime.box.reach import surroundings
 from runtime.box.recovery import Recovery
-from runtime.box.sighting import Look, Sighting, sight
+from runtime.box.sighting import CERTAIN, Look, Sighting, sight
 from runtime.box.trust import Trust
 from runtime.options import Options
 from runtime.timing import Stopwatch
@@ -84,7 +84,7 @@ class Target:
         is_changing = sighting.colour > SAME_COLOURS and not self._trust.is_plain(sighting.evidence)
         self.matcher.learn(sighting.box, urgent=sighting.peak.distracted or is_changing)
         self._palette.learn(sighting.image, sighting.box)
-        if self._sure and not sighting.peak.distracted:
+        if self._sure and not sighting.peak.distracted and sighting.confidence < CERTAIN:
             self.matcher.note_looks(sighting.box)
 
     def _believes(self, sighting: Sighting, expected: np.ndarray, likeness: float) -> bool:

@@ -110,7 +110,7 @@ def test_the_trunk_and_the_box_scorer(backend, network, expected):
     assert_close(target[:256], expected["modulation_layer2"], "modulation_layer2")
     assert_close(target[256:], expected["modulation_layer3"], "modulation_layer3")
     maps = network.box_head.modulate(
-        [torch.tensor(search[name]) for name in ("middle", "coarse")], torch.tensor(target[None])
+        [torch.tensor(search[name][None]) for name in ("middle", "coarse")], torch.tensor(target[None])
     )
     scores, gradients = network.box_head.score_with_gradient(maps, torch.tensor(expected["proposals"]).float())
     assert_close(scores, expected["proposal_scores"], "scores")

@@ -9,8 +9,7 @@ from runtime.box.course import Course
 from runtime.box.peaks import Peak
 from runtime.box.reach import surroundings
 from runtime.box.recovery import Recovery
-from runtime.box.sighting import Sighting
-from runtime.box.suspect import CERTAIN
+from runtime.box.sighting import CERTAIN, Sighting
 from runtime.box.trdimp import TrDiMPMatcher
 from runtime.box.trust import Trust
 from tests.support.scenes import texture
