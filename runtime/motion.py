@@ -12,6 +12,7 @@ COLOUR_CODES = 16**3
 PARTS = 4  # the view is judged in this many parts each way
 CORNER_SHIFT = 0.4  # small pixels, as are the next two
 MARGIN, SMALLEST_REGION = 12, 28  # around what changed; with less, DIS has no coarse level to start from
+PATCH_STRIDE = 6  # small pixels. The preset's 4 takes twice as long, and carries masks no better
 SENSOR_NOISE = 6  # grey levels, over a few pixels: one flickering speck must not widen the search
 
 
@@ -68,6 +69,7 @@ class Flow:
         self.canvas_grid, self.grid = _grid(height, width), _grid(height // 2, width // 2)
         self._search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_ULTRAFAST)
         self._search.setFinestScale(0)
+        self._search.setPatchStride(PATCH_STRIDE)
         self._pair: tuple[Thumbnail, Thumbnail] | None = None
         self._step = np.zeros_like(self.grid)
 

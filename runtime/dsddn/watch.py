@@ -15,7 +15,7 @@ NEAR_MISS_RUN = 1  # where the network almost found one. Such a score flickers, 
 TRAIL = 12  # frames for which a place stays busy after an object or a change was in it
 NEWS_MARGIN = 31  # the side, in small pixels, of the square that a change makes busy
 NEAR_MISS_MARGIN = 4  # small pixels
-FADED = 0.35  # of the key frame's brightness: a slow change of exposure that its colours no longer stand
+FADED = 0.5  # of the key frame's brightness: a slow change of exposure that its colours no longer stand
 
 
 class Watch:
