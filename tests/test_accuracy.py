@@ -5,14 +5,13 @@ import os
 import subprocess
 import sys
 
-import cv2
-import numpy as np
 import pytest
 
 from benchmarks.arrivals import measure_arrivals
+from benchmarks.vanishing import FAULTS, LENGTH, Trial, try_fault
 from footage.tracks import find_tracks
 from runtime.images import read_image
-from tests.support.scenes import BOX_MODELS, ROOT, SHARED, needs_shared, read_frames, xywh_iou
+from tests.support.scenes import BOX_MODELS, ROOT, SHARED, needs_shared, read_frames
 
 pytestmark = needs_shared
 LABELS = {
@@ -57,28 +56,11 @@ def test_the_defaults_on_boxes(exported, shared_set, model, data, least):
     assert data == "otb" or figures["silent_miss"] <= 0.085, figures
 
 
-def painted_out(frame, box):
-    """The box and a margin take the mean colour of their surroundings."""
-    left, top, right, bottom = np.round([*(box[:2] - 0.1 * box[2:]), *(box[:2] + 1.1 * box[2:])]).astype(int)
-    frame[top:bottom, left:right] = frame[top:bottom, [left - 1, right]].mean((0, 1))
-    return frame
-
-
 @pytest.mark.parametrize("model", BOX_MODELS)
-@pytest.mark.parametrize("fault", ["painted out", "covered"])
+@pytest.mark.parametrize("fault", FAULTS)
 def test_a_target_that_vanishes_is_lost_and_found_again(opened, shared_set, model, fault):
     track = next(each for each in find_tracks(shared_set("uav123_10fps")) if each.name == "person12_1")
-    tracker, noise = opened(model), np.random.default_rng(0)
-
-    def frames(start, stop):
-        return ((read_image(track.frames[index]), track.boxes[index]) for index in range(start, stop))
-
-    tracker.init(*next(frames(0, 1)))
-    assert not any(tracker.update(frame).lost[0] for frame, _ in frames(1, 20))
-    dark = cv2.blur(noise.integers(0, 30, (720, 1280, 3), np.uint8), (2, 2))
+    frames = [read_image(path) for path in track.frames[:LENGTH]]
     # siamdual's search is slow, and its longer wait would show nothing that the others' does not.
-    covered = (np.roll(dark, index, 0) for index in range(60 if model == "siamdual" else 300))
-    hidden = covered if fault == "covered" else (painted_out(*each) for each in frames(20, 80))
-    assert all([tracker.update(frame).lost[0] for frame in hidden][4:])
-    result = [tracker.update(frame) for frame, _ in frames(80, 95)][-1]
-    assert result.ids.tolist() == [1] and not result.lost[0] and xywh_iou(result.xywh, track.boxes[94])[0] > 0.4
+    trial = try_fault(opened(model), frames, track.boxes, fault, covered=30 if model == "siamdual" else 300)
+    assert trial == Trial(lost=True, held=True, found=True, misled=False)

@@ -38,13 +38,16 @@ class Recovery:
         self._search, self._reach = Search(course.centre, course.frame_size, step), Reach(course, view)
         self._lineup = Lineup(trust, self._size, self._reach.holds)
         self._traces, self._trace_size = 0, self._size
-        self._frames = self._blind_at = self._surveyed_at = 0  # all count lost frames
+        self._frames = self._opened_at = self._surveyed_at = 0  # all count lost frames
 
     def seek(self, frame: np.ndarray, look: Look) -> Sighting | None:
         """One frame's search. Returns the target once it is certain."""
         self._frames, self._heading = self._frames + 1, COASTING * self._heading
         self._anchor = np.clip(self._anchor + self._heading, 0, self._frame_size)
         self._reach.widen(frame)
+        if self._reach.is_new_view:
+            self._search.start_again()
+            self._opened_at = self._frames
         self._lineup.follow(frame)
         fresh, odd = self._frames <= FRESH, self._frames % 2 == 1
         if fresh or odd:
@@ -77,14 +80,11 @@ class Recovery:
 
     def _sweep(self, look: Look) -> None:
         lineup = self._lineup
-        if not (self._search.has_covered_frame or self._blind_at):
+        if not (self._search.has_covered_frame or self._opened_at):
             self._surveyed_at = self._frames
         news = any(each.born >= self._frames - 2 and self._trust.passes(each.proof, False) for each in lineup.suspects)
         places = self._search.next_places(hurried=news or self._is_opening())
         roamed = list(filter(None, (look(place, self._size, True, lineup.places()) for place in places)))
-        if not roamed:
-            self._search.start_again()
-            self._blind_at = self._frames
         for rank, each in enumerate(sorted(roamed, key=lambda each: -each.proof)[:2]):
             worth = self._trust.passes(each.proof, False) if rank else self._trust.is_possible(ROUGH_LOOK * each.proof)
             # A second look is a fairer test than one from some crop's edge.
@@ -93,7 +93,7 @@ class Recovery:
 
     def _is_opening(self) -> bool:
         """After a covered lens all is new, and the first thing that the sweep finds may not be the best."""
-        recent = self._blind_at > 0 and self._frames - self._blind_at < SWEEP_FRAMES
+        recent = self._opened_at > 0 and self._frames - self._opened_at < SWEEP_FRAMES
         return recent and not self._search.has_covered_frame
 
     def _weight(self, suspect: Suspect) -> float:
