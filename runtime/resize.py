@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 
 Size = tuple[int, int]
-IN_ONE_STEP = 2.7  # the most reduction. Up to here, a step to twice the size would skip few fewer pixels
+IN_ONE_STEP = 2.7  # the most reduction. Up to here, interpolation still reads most pixels
 
 
 def size_of(image: np.ndarray) -> Size:

@@ -8,6 +8,8 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
+from runtime.resize import shrink
+
 NOTICEABLE = 10  # a difference in any channel
 FEW_PIXELS = 3
 UNCHANGED, LOCAL_SHARE = 3, 0.1  # grey levels; a change in less of the view than this is no cut
@@ -16,7 +18,7 @@ SMOOTH_ABOVE = 0.85  # between the two it may be a cut to a similar scene, or vi
 LIGHTING_JUMP = 0.15  # of the mean brightness
 NEWCOMER_CONTRAST = 20
 NEWCOMER_PIXELS = 6
-UNCOVERED = 0.7
+UNCOVERED = 0.7  # of a pixel's earlier difference from the empty scene
 CHANGED_CONTRAST, CHANGED_SHARE = 30, 0.3
 SURROUNDINGS = 0.35  # of an object's size: its shadow and loose parts are not newcomers
 
@@ -28,6 +30,13 @@ def _differs(first: np.ndarray, second: np.ndarray, level: int) -> np.ndarray:
 
 def is_still(key: np.ndarray, current: np.ndarray) -> bool:
     return bool(np.count_nonzero(_differs(key, current, NOTICEABLE)) < FEW_PIXELS)
+
+
+def glimpse(frame: np.ndarray) -> np.ndarray:
+    """A BGR frame in grey, too coarse to show noise or a pan."""
+    return cv2.cvtColor(
+        cv2.resize(shrink(frame, (128, 72)), (32, 18), interpolation=cv2.INTER_AREA), cv2.COLOR_BGR2GRAY
+    )
 
 
 def continuity(matched: np.ndarray, current: np.ndarray) -> float:

@@ -14,6 +14,7 @@ PATIENCE = 2  # looks in a row that miss a suspect
 APART = 0.6  # of a suspect's side: anything nearer is the suspect itself
 ON_TRIAL = 15  # frames. What stays in view for longer, and is not taken, is passed over
 RISEN = 1.4  # times a suspect's proof: something else has come into its place
+FADING = 0.998  # of the bar, with each frame: what has long since left says little
 HOPEFUL = 0.85  # of the bar
 
 
@@ -25,7 +26,7 @@ class Lineup:
         self._now = 0
 
     def follow(self, frame: np.ndarray) -> None:
-        self._frame, self._now = frame, self._now + 1
+        self._frame, self._now, self.bar = frame, self._now + 1, FADING * self.bar
         for each in self.suspects:
             each.follow(frame)
 
@@ -65,13 +66,17 @@ class Lineup:
                 self._judge(each)
         self.suspects = [each for each in self.suspects if each.misses < PATIENCE]
 
+    def pass_over(self, suspect: Suspect) -> None:
+        suspect.refused = max(suspect.refused, suspect.proof)
+        self.bar = max(self.bar, suspect.proof)
+
     def _judge(self, suspect: Suspect) -> None:
         if suspect.stranger or self._now - suspect.born > ON_TRIAL:
-            suspect.refused = max(suspect.refused, suspect.proof)
-            self.bar = max(self.bar, suspect.refused)
+            self.pass_over(suspect)
 
     def _is_hopeful(self, suspect: Suspect) -> bool:
-        if suspect.stranger:
+        # Frames can be dropped without a word, and then the target itself jumps.
+        if suspect.stranger and not suspect.is_unmistakable:
             return False
         best = max(suspect.proof, suspect.sighting.proof)
         return self._trust.is_plain(best) or (not suspect.refused and best > HOPEFUL * self.bar)

@@ -14,6 +14,7 @@ from runtime.options import Options
 BOX_LEVELS = ("fine", "middle", "coarse")  # the maps that a box head reads; one with two takes the last two
 CONFIDENT = 0.7  # a box head gives a right box at least this
 OUTGROWN = 0.5  # of that
+CERTAIN = 1.2  # likewise: a target that looks as it did gets more, and most look-alikes less
 USABLE_CROP = 0.75  # of a crop's side: a target nearer its edge is seen too poorly
 
 
@@ -58,7 +59,7 @@ class Matcher:
         The first frame's box is the only true one, so a later look is consulted only if the target has outgrown that.
         """
         if not self._settings["box_levels"]:
-            return box, 1.0
+            return box, CERTAIN
         best = self._refine(box, "first")
         return max(best, self._refine(box, "later"), key=lambda each: each[1]) if best[1] < OUTGROWN else best
 

@@ -2,14 +2,11 @@
 
 import math
 
-import cv2
 import numpy as np
 
 from runtime.box.course import Course
 from runtime.box.crops import Window
 from runtime.box.follower import TARGET_SIDE, Follower
-from runtime.resize import shrink
-from runtime.scene_change import CUT_BELOW, continuity
 
 SURROUNDINGS = 6  # times the target's size: the patch that shows how the camera moves
 SAME_VIEW = 0.6  # that patch's correlation from one frame to the next
@@ -17,7 +14,6 @@ FIRST_REACH, PACE = 1.5, 0.15  # target sides: at once, and with each frame on t
 WATCHED = 15  # frames, after which the target may be anywhere
 KEPT, SHIFTED = 18, 10  # target sides: the square of the first lost frame that is kept, and that is searched
 SAME_THING = 0.8  # a correlation
-GLIMPSE = (32, 18)  # too coarse to show noise or a pan
 
 
 def surroundings(frame: np.ndarray, centre: np.ndarray, size: np.ndarray) -> Follower:
@@ -32,19 +28,14 @@ class Reach:
         self._radius, self._pace = FIRST_REACH * side, PACE * side + math.hypot(*course.heading)  # frame pixels
         self._kept = Window(course.centre, TARGET_SIDE / side, KEPT * TARGET_SIDE)
 
-    def widen(self, frame: np.ndarray) -> None:
-        """After a jolt of the camera or a covered lens, the target may be anywhere."""
+    def widen(self, frame: np.ndarray, after_gap: bool) -> None:
+        """After a gap in time, a jolt of the camera or a covered lens, the target may be anywhere."""
         self._frames += 1
-        glimpse = cv2.resize(shrink(frame, (128, 72)), GLIMPSE, interpolation=cv2.INTER_AREA)
         if self._frames == 1:
-            self._first, self._glimpse = self._kept.cut(frame)[0], glimpse
-        self.is_new_view = (
-            continuity(*(cv2.cvtColor(each, cv2.COLOR_BGR2GRAY) for each in (self._glimpse, glimpse))) < CUT_BELOW
-        )
-        self._glimpse = glimpse
+            self._first = self._kept.cut(frame)[0]
         if self._radius < math.inf:
             place, likeness = self._view.find(frame, self._origin)
-            steady = likeness > SAME_VIEW and self._frames <= WATCHED
+            steady = likeness > SAME_VIEW and self._frames <= WATCHED and not after_gap
             self._radius += self._pace + math.dist(place, self._origin) if steady else math.inf
             self._view = surroundings(frame, self._origin, self._size)
 

@@ -13,6 +13,7 @@ from runtime.box.search import SWEEP_FRAMES, Search
 from runtime.box.sighting import Look, Sighting
 from runtime.box.suspect import Suspect, size_fit
 from runtime.box.trust import Trust
+from runtime.scene_change import CUT_BELOW, continuity, glimpse
 
 NEAR = 1.0  # target sides
 FRESH = 10  # lost frames, after which the last place says little
@@ -38,14 +39,15 @@ class Recovery:
         self._search, self._reach = Search(course.centre, course.frame_size, step), Reach(course, view)
         self._lineup = Lineup(trust, self._size, self._reach.holds)
         self._traces, self._trace_size = 0, self._size
+        self._glimpse: np.ndarray | None = None
         self._frames = self._opened_at = self._surveyed_at = 0  # all count lost frames
 
-    def seek(self, frame: np.ndarray, look: Look) -> Sighting | None:
+    def seek(self, frame: np.ndarray, look: Look, after_gap: bool) -> Sighting | None:
         """One frame's search. Returns the target once it is certain."""
         self._frames, self._heading = self._frames + 1, COASTING * self._heading
         self._anchor = np.clip(self._anchor + self._heading, 0, self._frame_size)
-        self._reach.widen(frame)
-        if self._reach.is_new_view:
+        self._reach.widen(frame, after_gap)
+        if self._is_new_view(frame):
             self._search.start_again()
             self._opened_at = self._frames
         self._lineup.follow(frame)
@@ -62,6 +64,11 @@ class Recovery:
         self._sweep(look)
         return self._decide(frame)
 
+    def _is_new_view(self, frame: np.ndarray) -> bool:
+        """As when a lens is uncovered. A dark one may be full of noise, so blank crops do not tell."""
+        before, self._glimpse = self._glimpse, glimpse(frame)
+        return before is not None and continuity(before, self._glimpse) < CUT_BELOW
+
     def _is_far(self, place: np.ndarray) -> bool:
         return is_far(place, self._anchor, self._size, NEAR)
 
@@ -72,9 +79,7 @@ class Recovery:
 
     def _confirms(self, trace: Sighting) -> bool:
         evidence = trace.evidence * max(size_fit(trace, self._size), size_fit(trace, self._last_size))
-        self._anchor, self._trace_size = bounded(
-            trace.centre, np.sqrt(trace.size * trace.sought_size), self._frame_size
-        )
+        self._anchor, self._trace_size = bounded(trace.centre, trace.next_size, self._frame_size)
         self._traces = self._traces + 1 if self._trust.passes(TRACE_SHARE * evidence, far=False) else 0
         return self._traces >= (1 if self._trust.is_plain(evidence) else TRACED)
 
@@ -108,7 +113,8 @@ class Recovery:
         if not needed or lead.looks < needed:
             return None
         if lead.born > EARLY and self._reach.was_there(frame, lead.centre, lead.size):
-            lead.born, lead.refused = 0, lead.proof
+            lead.born = 0
+            self._lineup.pass_over(lead)
             return None
         return lead.sighting
 

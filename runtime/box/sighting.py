@@ -14,7 +14,6 @@ from runtime.timing import Stopwatch
 
 # The box head also doubts a target that has only turned, so its doubt may take no more than this off the evidence.
 DOUBT = 0.25
-CERTAIN = 1.2  # its confidence in a target that looks as it did. Look-alikes get a tenth less
 GROWTH = 0.05  # of a box's area: more than this must have the target's colours
 OWN_COLOURS = (0.45, 0.8)  # the fit of the added area, from none of the growth allowed to all
 CROWDED = 0.2  # the runner-up's share of the peak
@@ -34,6 +33,11 @@ class Sighting:
     peak: Peak
     confidence: float
     colour: float
+
+    @property
+    def next_size(self) -> np.ndarray:
+        """To look at the same thing again."""
+        return np.sqrt(self.size * self.sought_size)
 
     @property
     def evidence(self) -> float:

@@ -6,11 +6,13 @@ import numpy as np
 
 from runtime.box.extent import bounded, is_far
 from runtime.box.follower import Follower
-from runtime.box.sighting import CERTAIN, Sighting
+from runtime.box.matcher import CERTAIN
+from runtime.box.sighting import Sighting
 
 SAME_PATCH = 0.5  # the correlation at which the host can follow it
 SAME_PLACE = 1.0  # its own sides; twice this where the host could not
 RECENT = 4  # looks
+UNMISTAKABLE = 1.22  # the box head's mean confidence
 SIZE_SPREAD = 0.7  # of the logarithm. Given any size, some part of the scenery always fits
 PULL = 0.15  # of the way back to the target's size, with each look. A box can settle on a part of the thing
 
@@ -28,9 +30,10 @@ class Suspect:
     def __init__(
         self, frame: np.ndarray, sighting: Sighting, target_size: np.ndarray, now: int, stranger: bool
     ) -> None:
-        """A `stranger` is known not to be the target. `now` counts lost frames."""
+        """A `stranger` was first seen where the target cannot have got to. `now` counts lost frames."""
         self._target_size, self.born, self.stranger = target_size, now, stranger
         self._proofs: deque[float] = deque(maxlen=RECENT)
+        self._confidences: deque[float] = deque(maxlen=RECENT)
         self._velocity, self._followed, self.looks = np.zeros(2), True, 0
         self.refused = 0.0  # its best proof since it was passed over
         self.take(frame, sighting, now)
@@ -38,6 +41,10 @@ class Suspect:
     @property
     def proof(self) -> float:
         return sum(self._proofs) / len(self._proofs)
+
+    @property
+    def is_unmistakable(self) -> bool:
+        return sum(self._confidences) > UNMISTAKABLE * len(self._confidences)
 
     def weigh(self, sighting: Sighting) -> float:
         certainty = min(1.05, max(1.0, sighting.confidence) / CERTAIN)
@@ -55,12 +62,12 @@ class Suspect:
         return not is_far(place, self.centre, size, SAME_PLACE * (1 if self._followed else 2))
 
     def take(self, frame: np.ndarray, sighting: Sighting, now: int) -> None:
-        size = np.sqrt(sighting.size * sighting.sought_size)
-        size = size * (self._target_size / size) ** PULL
+        size = sighting.next_size * (self._target_size / sighting.next_size) ** PULL
         self.centre, self.size = bounded(sighting.centre, size, np.array(frame.shape[1::-1], float))
         self.sighting, self.checked, self.looks, self.misses = sighting, now, self.looks + 1, 0
         self._follower = Follower(frame, self.centre, self.size)
         self._proofs.append(self.weigh(sighting))
+        self._confidences.append(sighting.confidence)
 
     def miss(self, now: int) -> None:
         self.checked, self.looks, self.misses = now, 0, self.misses + 1

@@ -7,11 +7,11 @@ import numpy as np
 from runtime.box.course import Course
 from runtime.box.extent import corners_in, is_far, trackable
 from runtime.box.follower import FOLLOW_ABOVE, Follower
-from runtime.box.matcher import Matcher
+from runtime.box.matcher import CERTAIN, Matcher
 from runtime.box.palette import Palette
 from runtime.box.reach import surroundings
 from runtime.box.recovery import Recovery
-from runtime.box.sighting import CERTAIN, Look, Sighting, sight
+from runtime.box.sighting import Look, Sighting, sight
 from runtime.box.trust import Trust
 from runtime.options import Options
 from runtime.timing import Stopwatch
@@ -67,7 +67,7 @@ class Target:
                 return True
             self._track(frame, look, place if likeness > FOLLOW_ABOVE else expected, likeness)
             stopwatch.lap("learn")
-        if self._recovery is not None and (found := self._recovery.seek(frame, look)):
+        if self._recovery is not None and (found := self._recovery.seek(frame, look, after_gap=must_compute)):
             course.centre, self._recovery = found.centre, None
             self._accept(frame, found)
         return False

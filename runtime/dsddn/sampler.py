@@ -107,11 +107,8 @@ class Sampler:
         if continuity < scene_change.CUT_BELOW:
             return Verdict(False, [], cut=True)
         carried = [motion.carry(plane) for plane in self._planes]
-        if (
-            not allowed
-            or continuity < scene_change.SMOOTH_ABOVE
-            or scene_change.is_relit(previous.light, current.light)
-        ):
+        is_abrupt = continuity < scene_change.SMOOTH_ABOVE or scene_change.is_relit(previous.light, current.light)
+        if not allowed or is_abrupt:
             return Verdict(False, carried)
         aligned = motion.aligned_key()
         known = [halve(np.maximum(*pair)) > planes.EDGE for pair in zip(self._planes, carried, strict=True)]

@@ -6,10 +6,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from runtime.box.course import Course
+from runtime.box.matcher import CERTAIN
 from runtime.box.peaks import Peak
 from runtime.box.reach import surroundings
 from runtime.box.recovery import Recovery
-from runtime.box.sighting import CERTAIN, Sighting
+from runtime.box.sighting import Sighting
 from runtime.box.trdimp import TrDiMPMatcher
 from runtime.box.trust import Trust
 from tests.support.scenes import texture
@@ -36,7 +37,7 @@ def drawn(things, scene):
     return picture
 
 
-def search(things_at, frames=80, state=None, scene=SCENE):
+def search(things_at, frames=80, state=None, scene=SCENE, confidence=CERTAIN, gap=False):
     """`things_at(frame)` maps places to scores. Returns the frame and the place of the find, or None."""
     trust, course = state or tracked()
     recovery = Recovery(trust, course, SPAN, surroundings(SCENE, course.centre, SIZE))
@@ -50,9 +51,9 @@ def search(things_at, frames=80, state=None, scene=SCENE):
             seen = {at: score for at, score in seen.items() if all(abs(at - each).max() > 37 for each in ignored)}
             at, score = max(seen.items(), key=lambda each: each[1], default=(place, 0.02))
             score *= min(size[0] / SIZE[0], SIZE[0] / size[0]) ** 2
-            return Sighting(np.array(at, float), SIZE, size, None, None, Peak(None, score, 0, False), CERTAIN, 1.0)
+            return Sighting(np.array(at, float), SIZE, size, None, None, Peak(None, score, 0, False), confidence, 1.0)
 
-        if found := recovery.seek(drawn(things, scene), look):
+        if found := recovery.seek(drawn(things, scene), look, gap and frame == 1):
             return frame, tuple(found.centre)
     return None
 
@@ -82,8 +83,12 @@ def test_a_twin_that_the_target_cannot_have_been_is_not_taken_even_in_its_place(
     assert search(lambda frame: twin(frame) | ({(400, 380): USUAL} if frame > 70 else {}), 85)[1] == (400, 380)
 
 
-def test_after_a_jolt_of_the_camera_the_target_may_be_anywhere():
-    assert search(lambda _: {(660, 300): USUAL}, frames=15, scene=texture(1, (1280, 720)))[1] == (660, 300)
+@pytest.mark.parametrize(
+    "excuse", [{"scene": texture(1, (1280, 720))}, {"gap": True}, {"confidence": 1.3}], ids=["jolt", "gap", "same look"]
+)
+def test_a_target_that_jumps_is_taken_only_with_a_reason(excuse):
+    assert search(lambda _: {(660, 300): USUAL}, frames=15) is None
+    assert search(lambda _: {(660, 300): USUAL}, frames=15, **excuse)[1] == (660, 300)
 
 
 def test_after_a_covered_lens_the_best_match_is_taken_and_not_the_nearest():
