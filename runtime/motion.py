@@ -95,6 +95,7 @@ class Motion:
     def __init__(self, flow: Flow, key: Thumbnail) -> None:
         self._flow, self.key, self.latest = flow, key, key
         self._total = np.zeros_like(flow.grid)  # the displacement, in small pixels
+        self._aligned: np.ndarray | None = None
         self._on_canvas: tuple[np.ndarray, int] | None = (
             None  # where each pixel was, and the farthest that any has come
         )
@@ -105,12 +106,14 @@ class Motion:
         places = self._flow.grid + step
         matched = _sample(self.latest.grey, places)
         self._total = step if self.latest is self.key else step + _sample(self._total, places)
-        self.latest, self._on_canvas = current, None
+        self.latest, self._on_canvas, self._aligned = current, None, None
         return matched
 
     def aligned_key(self) -> np.ndarray:
         """The key frame's small thumbnail, moved to the present."""
-        return _sample(self.key.small, self._flow.grid + self._total)
+        if self._aligned is None:
+            self._aligned = _sample(self.key.small, self._flow.grid + self._total)
+        return self._aligned
 
     def carry(self, plane: np.ndarray) -> np.ndarray:
         """A canvas-sized map of the key frame, moved to the present. Only what can be other than 0 is worked on."""

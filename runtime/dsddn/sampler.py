@@ -17,6 +17,7 @@ from runtime.options import Options
 
 GATE_THRESHOLD, MAX_REUSE = 0.65, 15
 DOUBT = 0.22  # added to the threshold once a run is longer than any that the gate was trained on
+CLEAR_PASS = 0.2  # over the threshold. Carried masks do not lose this much in one frame, so the next is not asked about
 COPY_ABOVE = 0.95  # the hybrid mode's second threshold
 KEY_COLOUR_WEIGHT = 0.5  # the network has seen a key frame, so colours count for less there
 
@@ -45,6 +46,7 @@ class Sampler:
         self._reported: list[np.ndarray] = []
         self._cues: list[ColourCue] = []
         self._moved_at: int | None = None
+        self._estimate = 0.0  # the gate's for the frame before, if it was asked
         self.run = 0  # frames reused since the key frame
 
     def set_key(
@@ -54,7 +56,7 @@ class Sampler:
 
         `near_misses` holds the canvas boxes of what it almost took for objects.
         """
-        self._planes, self.run, self._moved_at = planes.compete(objects), 0, None
+        self._planes, self.run, self._moved_at, self._estimate = planes.compete(objects), 0, None, 0.0
         self._motion = Motion(self._flow, key)
         known = [halve(plane) > planes.EDGE for plane in self._planes]
         self._watch.note_key(key.small, known, (box / 2 for box in near_misses))
@@ -110,20 +112,26 @@ class Sampler:
         is_abrupt = continuity < scene_change.SMOOTH_ABOVE or scene_change.is_relit(previous.light, current.light)
         if not allowed or is_abrupt:
             return Verdict(False, carried)
-        aligned = motion.aligned_key()
         known = [halve(np.maximum(*pair)) > planes.EDGE for pair in zip(self._planes, carried, strict=True)]
-        if self._watch.wants_network(motion, aligned, known, run):
+        if self._watch.wants_network(motion, known, run):
             return Verdict(False, carried)
-        by_flow = self._options.reuse == "flow"
-        reference, objects = (aligned, carried) if by_flow else (motion.key.small, self._planes)
-        similarity, offset = self._gate(reference, current, objects) if objects else (1.0, np.zeros(0))
-        if similarity <= self._threshold + DOUBT * (run >= MOVING_CAMERA_RUN):
+        threshold = self._threshold + DOUBT * (run >= MOVING_CAMERA_RUN)
+        if self._options.reuse == "flow":
+            fit = self._still_fit(motion, carried, threshold)
+            return Verdict(fit, self._refine(carried, current) if fit else carried)
+        similarity, offset = self._gate(motion.key.small, current, self._planes) if self._planes else (1.0, np.zeros(0))
+        if similarity <= threshold:
             return Verdict(False, carried)
-        if by_flow:
-            return Verdict(True, self._refine(carried, current))
         if self._options.reuse == "copy" or (self._options.reuse == "hybrid" and similarity > COPY_ABOVE):
             return Verdict(True, self._reported)
         return Verdict(True, _add_offset(self._reported, offset))
+
+    def _still_fit(self, motion: Motion, carried: list[np.ndarray], threshold: float) -> bool:
+        if self._estimate > threshold + CLEAR_PASS:
+            self._estimate = 0.0
+            return True
+        self._estimate = self._gate(motion.aligned_key(), motion.latest, carried)[0] if carried else 1.0
+        return self._estimate > threshold
 
     def _gate(self, reference: np.ndarray, current: Thumbnail, objects: list[np.ndarray]) -> tuple[float, np.ndarray]:
         inputs = {"reference": reference, "current": current.small, "score_map": score_map(objects, current.canvas)}

@@ -12,6 +12,7 @@ from runtime.motion import Motion
 # The longest runs of reused frames while a new object could be coming in. They bound how late it is reported.
 FIXED_CAMERA_RUN, MOVING_CAMERA_RUN = 2, 4
 NEAR_MISS_RUN = 1  # where the network almost found one. Such a score flickers, so one look may be unlucky
+SETTLED_RUN = 3  # after which the tracked objects' own pixels are checked
 TRAIL = 12  # frames for which a place stays busy after an object or a change was in it
 NEWS_MARGIN = 31  # the side, in small pixels, of the square that a change makes busy
 NEAR_MISS_MARGIN = 4  # small pixels
@@ -39,8 +40,8 @@ class Watch:
         self._empty = cv2.copyTo(scene_change.relit(self._empty, key), kept.view(np.uint8), key.copy())
         self._seen_empty |= self._busy == 0
 
-    def wants_network(self, motion: Motion, aligned: np.ndarray, known: list[np.ndarray], run: int) -> bool:
-        """`aligned` is the key frame, moved to the present. `run` counts the frames reused since anything moved."""
+    def wants_network(self, motion: Motion, known: list[np.ndarray], run: int) -> bool:
+        """`run` counts the frames reused since anything moved."""
         current = motion.latest.small
         if scene_change.is_relit(motion.key.light, motion.latest.light, FADED):
             return True
@@ -48,10 +49,10 @@ class Watch:
             return False
         if self._has_news(motion.key.small, current, known, run):
             return True
-        if run < FIXED_CAMERA_RUN:
+        if run < SETTLED_RUN:
             return False
         seen = motion.was_in_view()  # an object that is coming in is not a changed one
-        return scene_change.any_changed(aligned, current, [mask & seen for mask in known])
+        return scene_change.any_changed(motion.aligned_key(), current, [mask & seen for mask in known])
 
     def _has_news(self, key: np.ndarray, current: np.ndarray, known: list[np.ndarray], run: int) -> bool:
         near = scene_change.surroundings(known, self._busy.shape)

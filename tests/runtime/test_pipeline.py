@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from runtime.dsddn.watch import FIXED_CAMERA_RUN, MOVING_CAMERA_RUN, NEAR_MISS_RUN
+from runtime.dsddn.watch import FIXED_CAMERA_RUN, MOVING_CAMERA_RUN, NEAR_MISS_RUN, SETTLED_RUN
 from tests.support.painted import paint, painted_pipeline
 from tests.support.scenes import texture
 
@@ -50,7 +50,7 @@ def test_two_objects_of_one_class_keep_their_ids():
 def test_an_object_out_of_sight_has_no_row_and_gets_its_id_back_if_soon(absence, final_id):
     seen = paint(SCENE, red=RED)
     results = track(painted_pipeline()[0], [seen, *[SCENE] * absence, *[seen] * (FIXED_CAMERA_RUN + 1)])
-    assert not any(map(len, results[FIXED_CAMERA_RUN + 1 : absence + 1]))
+    assert not any(map(len, results[SETTLED_RUN + 1 : absence + 1]))
     assert results[-1].ids.tolist() == [final_id]
 
 
@@ -122,6 +122,15 @@ def test_a_low_gate_score_computes_the_frame():
     pipeline, network = painted_pipeline()
     network.similarity = 0.3
     assert not any(result.reused for result in track(pipeline, map(pan, range(4))))
+
+
+@pytest.mark.parametrize(("before", "late"), [(0.7, 0), (0.95, 1)])
+def test_a_clear_pass_spares_the_gate_one_frame_and_no_more(before, late):
+    pipeline, network = painted_pipeline()
+    network.similarity = before
+    track(pipeline, map(pan, range(2)))
+    network.similarity = 0.1
+    assert [result.reused for result in track(pipeline, map(pan, range(2, 4)))].index(False) == late
 
 
 def test_flow_carries_masks_along_and_copy_does_not():
