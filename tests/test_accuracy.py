@@ -8,10 +8,10 @@ import sys
 import pytest
 
 from benchmarks.arrivals import measure_arrivals
-from benchmarks.vanishing import FAULTS, LENGTH, Trial, try_fault
+from benchmarks.vanishing import BACK, FAULTS, LENGTH, PAUSED, SHOWN, Trial, try_fault
 from footage.tracks import find_tracks
 from runtime.images import read_image
-from tests.support.scenes import BOX_MODELS, ROOT, SHARED, needs_shared, read_frames
+from tests.support.scenes import BOX_MODELS, ROOT, SHARED, needs_shared, read_frames, xywh_iou
 
 pytestmark = needs_shared
 LABELS = {
@@ -58,9 +58,14 @@ def test_the_defaults_on_boxes(exported, shared_set, model, data, least):
 
 @pytest.mark.parametrize("model", BOX_MODELS)
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_target_that_vanishes_is_lost_and_found_again(opened, shared_set, model, fault):
+def test_a_target_that_vanishes_is_lost_and_found_again(opened, shared_set, monkeypatch, model, fault):
     track = next(each for each in find_tracks(shared_set("uav123_10fps")) if each.name == "person12_1")
     frames = [read_image(path) for path in track.frames[:LENGTH]]
+    tracker, results = opened(model), []
+    update = tracker.update
+    monkeypatch.setattr(tracker, "update", lambda frame: results.append(update(frame)) or results[-1])
     # siamdual's search is slow, and its longer wait would show nothing that the others' does not.
-    trial = try_fault(opened(model), frames, track.boxes, fault, covered=30 if model == "siamdual" else 300)
+    trial = try_fault(tracker, frames, track.boxes, fault, covered=60 if model == "siamdual" else 300)
     assert trial == Trial(lost=True, held=True, found=True, misled=False)
+    last, box = results[-1], track.boxes[(SHOWN + BACK if fault == PAUSED else LENGTH) - 1]
+    assert last.ids.tolist() == [1] and not last.lost[0] and xywh_iou(last.xywh, box)[0] > 0.4
