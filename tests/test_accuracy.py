@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from benchmarks.arrivals import measure_arrivals
-from benchmarks.vanishing import BACK, FAULTS, LENGTH, PAUSED, SHOWN, Trial, try_fault
+from benchmarks.vanishing import BACK, FAULTS, LENGTH, PAINTED, PAUSED, SHOWN, Trial, try_fault
 from footage.tracks import find_tracks
 from runtime.images import read_image
 from tests.support.scenes import BOX_MODELS, ROOT, SHARED, needs_shared, read_frames, xywh_iou
@@ -69,3 +69,11 @@ def test_a_target_that_vanishes_is_lost_and_found_again(opened, shared_set, monk
     assert trial == Trial(lost=True, held=True, found=True, misled=False)
     last, box = results[-1], track.boxes[(SHOWN + BACK if fault == PAUSED else LENGTH) - 1]
     assert last.ids.tolist() == [1] and not last.lost[0] and xywh_iou(last.xywh, box)[0] > 0.4
+
+
+@pytest.mark.parametrize(("name", "start"), [("BlurCar2", 190), ("Woman", 190)])
+def test_a_look_alike_that_was_taken_gives_way_when_the_target_is_back(opened, shared_set, name, start):
+    track = next(each for each in find_tracks(shared_set("otb")) if each.name == name)
+    frames = [read_image(path) for path in track.frames[start : start + LENGTH]]
+    trial = try_fault(opened("trdimp"), frames, track.boxes[start:], PAINTED)
+    assert trial.lost and trial.found

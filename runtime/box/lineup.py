@@ -25,8 +25,9 @@ class Lineup:
         self.bar = 0.0  # the best proof of anything that was passed over
         self._now = 0
 
-    def follow(self, frame: np.ndarray) -> None:
-        self._frame, self._now, self.bar = frame, self._now + 1, FADING * self.bar
+    def follow(self, frame: np.ndarray, now: int) -> None:
+        """`now` counts lost frames."""
+        self._frame, self._now, self.bar = frame, now, FADING * self.bar
         for each in self.suspects:
             each.follow(frame)
 

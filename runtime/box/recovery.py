@@ -1,6 +1,7 @@
 """Finds a lost target again. The more that other things in view resemble it, the more proof that takes."""
 
 from itertools import cycle
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from runtime.box.course import Course
 from runtime.box.extent import bounded, is_far
 from runtime.box.follower import Follower
 from runtime.box.lineup import Lineup
+from runtime.box.probation import Probation
 from runtime.box.reach import Reach
 from runtime.box.search import SWEEP_FRAMES, Search
 from runtime.box.sighting import Look, Sighting
@@ -24,15 +26,21 @@ COASTING = 0.9  # of its speed, from one lost frame to the next
 TRACED, CONFIRMED, DOUBTFUL = 3, 4, 6  # looks in a row
 TRACE_SHARE = 0.9  # of a trace's evidence, as the edge of what hides a target has some too
 ROUGH_LOOK = 1.6  # a roaming look fits no box, and so may understate the proof by this much
+BEYOND_DOUBT = 0.9  # this share of a find's proof must still be plain, or it is put on probation
 AT_HOME = 1.2  # times the proof, where the target was expected
 CLEAR_LEAD = 1.1  # times the next lead's proof
 PLAIN_AHEAD, AHEAD, STANDS_OUT = 0.9, 1.05, 1.8  # times the lineup's bar: for plain proof, for strong and for weak
 
 
+class Find(NamedTuple):
+    sighting: Sighting
+    probation: Probation | None
+
+
 class Recovery:
     def __init__(self, trust: Trust, course: Course, step: float, view: Follower) -> None:
         """`step` is the side, in frame pixels, of the square that one look covers. `view` is for `Reach`."""
-        self._trust, self._frame_size = trust, course.frame_size
+        self._trust, self._course, self._step = trust, course, step
         self._size, self._last_size = course.settled_size, course.size
         self._anchor, self._heading = course.centre, course.heading  # where the target should be
         self._sizes = cycle([size for scale in SCALES for size in (course.size, scale * self._size)])
@@ -42,27 +50,34 @@ class Recovery:
         self._glimpse: np.ndarray | None = None
         self._frames = self._opened_at = self._surveyed_at = 0  # all count lost frames
 
-    def seek(self, frame: np.ndarray, look: Look, after_gap: bool) -> Sighting | None:
-        """One frame's search. Returns the target once it is certain."""
+    def seek(self, frame: np.ndarray, look: Look, anywhere: bool) -> Find | None:
+        """One frame's search. `anywhere` says that the last place is no guide, as after a gap in time."""
         self._frames, self._heading = self._frames + 1, COASTING * self._heading
-        self._anchor = np.clip(self._anchor + self._heading, 0, self._frame_size)
-        self._reach.widen(frame, after_gap)
+        self._anchor = np.clip(self._anchor + self._heading, 0, self._course.frame_size)
+        self._reach.widen(frame, self._frames, anywhere)
         if self._is_new_view(frame):
             self._search.start_again()
             self._opened_at = self._frames
-        self._lineup.follow(frame)
+        self._lineup.follow(frame, self._frames)
         fresh, odd = self._frames <= FRESH, self._frames % 2 == 1
         if fresh or odd:
             ignored = [each.centre for each in self._lineup.suspects if not fresh or self._is_far(each.centre)]
             near = look(self._anchor, self._trace_size if self._traces else next(self._sizes), ignored=ignored)
             if near and fresh and self._is_trace(near):
-                return near if self._confirms(near) else None
+                return self._find(near, near.proof) if self._confirms(near) else None
             if near:
                 self._lineup.admit(near)
         self._traces = 0
         self._lineup.check(look, others=fresh or not odd)
         self._sweep(look)
-        return self._decide(frame)
+        lead = self._decide(frame)
+        return self._find(lead.sighting, lead.proof) if lead else None
+
+    def _find(self, sighting: Sighting, proof: float) -> Find:
+        if self._frames <= EARLY or self._trust.is_plain(BEYOND_DOUBT * proof):
+            return Find(sighting, None)
+        bar = max(proof, self._lineup.bar, self._trust.pass_mark(far=True))
+        return Find(sighting, Probation(sighting, self._course, self._step, bar))
 
     def _is_new_view(self, frame: np.ndarray) -> bool:
         """As when a lens is uncovered. A dark one may be full of noise, so blank crops do not tell."""
@@ -79,7 +94,7 @@ class Recovery:
 
     def _confirms(self, trace: Sighting) -> bool:
         evidence = trace.evidence * max(size_fit(trace, self._size), size_fit(trace, self._last_size))
-        self._anchor, self._trace_size = bounded(trace.centre, trace.next_size, self._frame_size)
+        self._anchor, self._trace_size = bounded(trace.centre, trace.next_size, self._course.frame_size)
         self._traces = self._traces + 1 if self._trust.passes(TRACE_SHARE * evidence, far=False) else 0
         return self._traces >= (1 if self._trust.is_plain(evidence) else TRACED)
 
@@ -102,9 +117,13 @@ class Recovery:
         return recent and not self._search.has_covered_frame
 
     def _weight(self, suspect: Suspect) -> float:
-        return suspect.proof * (1 if self._is_far(suspect.centre) else AT_HOME)
+        return suspect.proof * (1 if self._is_away(suspect) else AT_HOME)
 
-    def _decide(self, frame: np.ndarray) -> Sighting | None:
+    def _is_away(self, suspect: Suspect) -> bool:
+        """What came out where the target vanished keeps the benefit of that as it moves off."""
+        return self._is_far(suspect.centre) and self._is_far(suspect.first_place)
+
+    def _decide(self, frame: np.ndarray) -> Suspect | None:
         leads = sorted(self._lineup.leads(), key=self._weight, reverse=True)
         if not leads or leads[0].checked < self._frames or self._is_opening():
             return None
@@ -112,14 +131,14 @@ class Recovery:
         needed = self._looks_needed(lead, rival) if self._weight(lead) > CLEAR_LEAD * rival else None
         if not needed or lead.looks < needed:
             return None
-        if lead.born > EARLY and self._reach.was_there(frame, lead.centre, lead.size):
-            lead.born = 0
+        if lead.born > EARLY and not lead.was_there and self._reach.was_there(frame, lead.centre, lead.size):
+            lead.was_there = True
             self._lineup.pass_over(lead)
             return None
-        return lead.sighting
+        return lead
 
     def _looks_needed(self, lead: Suspect, rival: float) -> int | None:
-        weight, far, bar = self._weight(lead), self._is_far(lead.centre), self._lineup.bar
+        weight, far, bar = self._weight(lead), self._is_away(lead), self._lineup.bar
         strong, hasty = self._trust.passes(lead.proof, far), far and self._frames <= SURVEYED
         if strong and self._trust.is_plain(lead.proof) and weight > PLAIN_AHEAD * bar:
             return DOUBTFUL if hasty else CONFIRMED  # the longer wait gives the sweep time to find a better one

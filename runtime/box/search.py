@@ -7,7 +7,7 @@ import numpy as np
 SWEEP_FRAMES = 8  # the whole frame is covered in this many, unless that needs more windows than the next allows
 MOST_WINDOWS = 8  # in one frame
 WIDENING = 0.5  # windows that the search's radius gains with each frame
-NEAREST = 60  # windows. Where the frame needs more than a sweep has, these keep their turn and the rest wait
+NEAREST = 0.94  # of a sweep's windows. Where the frame needs more, the nearest keep their turn and the rest wait
 
 
 def _grid(frame_size: np.ndarray, step: float) -> np.ndarray:
@@ -17,17 +17,17 @@ def _grid(frame_size: np.ndarray, step: float) -> np.ndarray:
 
 
 class Search:
-    def __init__(self, last_seen: np.ndarray, frame_size: np.ndarray, step: float) -> None:
+    def __init__(self, last_seen: np.ndarray, frame_size: np.ndarray, step: float, most: int = MOST_WINDOWS) -> None:
         """`step` is the side, in frame pixels, of the square that one window covers."""
         places = _grid(frame_size, max(step, float(frame_size.max()) / 64))
         distances = np.linalg.norm(places - last_seen, axis=1) / step
         self._places, self._distances = places[distances.argsort()], np.sort(distances)
         self._visited = np.full(len(places), -1)
-        self._frames = 0
+        self._frames, self._most, self._nearest = 0, most, int(NEAREST * most * SWEEP_FRAMES)
 
     @property
     def has_covered_frame(self) -> bool:
-        return bool(self._visited[:NEAREST].min() > 0)
+        return bool(self._visited[: self._nearest].min() > 0)
 
     def start_again(self) -> None:
         self._visited[:] = -1
@@ -39,9 +39,9 @@ class Search:
         """
         self._frames += 1
         within = int(np.searchsorted(self._distances, 1 + WIDENING * self._frames))
-        count = MOST_WINDOWS if hurried else min(MOST_WINDOWS, max(2, math.ceil(within / SWEEP_FRAMES)))
+        count = self._most if hurried else min(self._most, max(2, math.ceil(within / SWEEP_FRAMES)))
         visited = self._visited[:within]
-        overdue = (np.arange(within) < NEAREST) & ((visited < 0) | (self._frames - visited >= SWEEP_FRAMES))
+        overdue = (np.arange(within) < self._nearest) & ((visited < 0) | (self._frames - visited >= SWEEP_FRAMES))
         chosen = np.lexsort((visited, ~overdue))[:count]
         self._visited[chosen] = self._frames
         return self._places[chosen]

@@ -32,9 +32,11 @@ class Suspect:
     ) -> None:
         """A `stranger` was first seen where the target cannot have got to. `now` counts lost frames."""
         self._target_size, self.born, self.stranger = target_size, now, stranger
+        self.first_place = sighting.centre
         self._proofs: deque[float] = deque(maxlen=RECENT)
         self._confidences: deque[float] = deque(maxlen=RECENT)
         self._velocity, self._followed, self.looks = np.zeros(2), True, 0
+        self.was_there = False  # before the target vanished
         self.refused = 0.0  # its best proof since it was passed over
         self.take(frame, sighting, now)
 
@@ -43,8 +45,12 @@ class Suspect:
         return sum(self._proofs) / len(self._proofs)
 
     @property
+    def confidence(self) -> float:
+        return sum(self._confidences) / len(self._confidences)
+
+    @property
     def is_unmistakable(self) -> bool:
-        return sum(self._confidences) > UNMISTAKABLE * len(self._confidences)
+        return self.confidence > UNMISTAKABLE
 
     def weigh(self, sighting: Sighting) -> float:
         certainty = min(1.05, max(1.0, sighting.confidence) / CERTAIN)

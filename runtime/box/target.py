@@ -9,6 +9,7 @@ from runtime.box.extent import corners_in, is_far, trackable
 from runtime.box.follower import FOLLOW_ABOVE, Follower
 from runtime.box.matcher import CERTAIN, Matcher
 from runtime.box.palette import Palette
+from runtime.box.probation import Probation
 from runtime.box.reach import surroundings
 from runtime.box.recovery import Recovery
 from runtime.box.sighting import Look, Sighting, sight
@@ -35,6 +36,7 @@ class Target:
         self._share = size / tracked  # a tiny or thin box is tracked inside a larger one
         self._course = Course(centre, tracked, np.array(frame.shape[1::-1], float))
         self._recovery: Recovery | None = None
+        self._probation: Probation | None = None
         self._follower, self._sure = Follower(frame, centre, tracked), True
         self._view = surroundings(frame, centre, tracked)
         self.score, self.age, self._run = 1.0, 0, min(FIRST_RUN, self._max_reuse)
@@ -55,22 +57,41 @@ class Target:
         course, look = self._course, partial(sight, self.matcher, self._palette, frame, stopwatch)
         if frame.shape[1::-1] != tuple(course.frame_size):
             course.reframe(np.array(frame.shape[1::-1], float))
-            must_compute = True
+            must_compute, self._probation = True, None
             if self.lost:
                 self._lose()
+        on_probation = self._probation is not None
+        if self._recovery is None and self._changes_to_rival(frame, look):
+            return False
         if self._recovery is None:
             expected = course.expected()
             place, likeness = self._follower.find(frame, expected)
             stopwatch.lap("gate")
             if likeness > self._threshold and self._sure and not must_compute and self.age <= self._run:
                 course.move(place)
-                return True
+                return not on_probation
             self._track(frame, look, place if likeness > FOLLOW_ABOVE else expected, likeness)
             stopwatch.lap("learn")
-        if self._recovery is not None and (found := self._recovery.seek(frame, look, after_gap=must_compute)):
-            course.centre, self._recovery = found.centre, None
-            self._accept(frame, found)
+        # If what was just lost was a look-alike, the target need not be near it.
+        if self._recovery is not None and (found := self._recovery.seek(frame, look, must_compute or on_probation)):
+            self._probation = self._probation or found.probation
+            self._jump(frame, found.sighting)
         return False
+
+    def _changes_to_rival(self, frame: np.ndarray, look: Look) -> bool:
+        if self._probation is None:
+            return False
+        rival = self._probation.challenge(frame, look, self._course.expected())
+        if rival or self._probation.is_over:
+            self._probation = None
+        if rival:
+            self._jump(frame, rival)
+        return rival is not None
+
+    def _jump(self, frame: np.ndarray, sighting: Sighting) -> None:
+        self._course.stop()
+        self._course.centre, self._recovery = sighting.centre, None
+        self._accept(frame, sighting)
 
     def _track(self, frame: np.ndarray, look: Look, expected: np.ndarray, likeness: float) -> None:
         sighting = look(expected, self._course.size)
@@ -83,6 +104,8 @@ class Target:
             return
         is_changing = sighting.colour > SAME_COLOURS and not self._trust.is_plain(sighting.evidence)
         self.matcher.learn(sighting.box, urgent=sighting.peak.distracted or is_changing)
+        if self._probation:  # the colours and looks that a rival is judged by stay those from before the loss
+            return
         self._palette.learn(sighting.image, sighting.box)
         if self._sure and not sighting.peak.distracted and sighting.confidence < CERTAIN:
             self.matcher.note_looks(sighting.box)
@@ -111,6 +134,8 @@ class Target:
         self._view = surroundings(frame, self._course.centre, self._course.size)
         self._sure = self._trust.is_sure(sighting.evidence) and not sighting.peak.contested
         self._trust.note(sighting.evidence)
+        if self._probation:
+            self._probation.note(sighting)
         self.score, self.age = min(1.0, sighting.evidence), 0
 
     def _lose(self) -> None:

@@ -44,9 +44,11 @@ class Trust:
         least = max(self._thresholds.keep, self._thresholds.keep_share * self._usual)
         return evidence > least * (LENIENCE if unbroken else 1)
 
+    def pass_mark(self, far: bool) -> float:
+        return max(self._thresholds.regain * (FAR if far else 1), self._thresholds.regain_share * self._usual)
+
     def passes(self, evidence: float, far: bool) -> bool:
-        least = self._thresholds.regain * (FAR if far else 1)
-        return evidence > max(least, self._thresholds.regain_share * self._usual)
+        return evidence > self.pass_mark(far)
 
     def is_sure(self, evidence: float) -> bool:
         return evidence > SURE * self._usual

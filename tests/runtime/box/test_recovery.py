@@ -37,25 +37,34 @@ def drawn(things, scene):
     return picture
 
 
-def search(things_at, frames=80, state=None, scene=SCENE, confidence=CERTAIN, gap=False):
-    """`things_at(frame)` maps places to scores. Returns the frame and the place of the find, or None."""
+def looking_at(things, confidence):
+    def look(place, size, roaming=False, ignored=()):
+        if things is COVERED:
+            return None
+        seen = {at: score for at, score in things.items() if abs(at - place).max() <= SPAN / 2}
+        seen = {at: score for at, score in seen.items() if all(abs(at - each).max() > 37 for each in ignored)}
+        at, score = max(seen.items(), key=lambda each: each[1], default=(place, 0.02))
+        score *= min(size[0] / SIZE[0], SIZE[0] / size[0]) ** 2
+        return Sighting(np.array(at, float), SIZE, size, None, None, Peak(None, score, 0, False), confidence, 1.0)
+
+    return look
+
+
+def find(things_at, frames=80, state=None, scene=SCENE, confidence=CERTAIN, gap=False):
+    """`things_at(frame)` maps places to scores. Returns the frame and the find, or None."""
     trust, course = state or tracked()
     recovery = Recovery(trust, course, SPAN, surroundings(SCENE, course.centre, SIZE))
     for frame in range(1, frames + 1):
         things = things_at(frame)
-
-        def look(place, size, roaming=False, ignored=(), things=things):
-            if things is COVERED:
-                return None
-            seen = {at: score for at, score in things.items() if abs(at - place).max() <= SPAN / 2}
-            seen = {at: score for at, score in seen.items() if all(abs(at - each).max() > 37 for each in ignored)}
-            at, score = max(seen.items(), key=lambda each: each[1], default=(place, 0.02))
-            score *= min(size[0] / SIZE[0], SIZE[0] / size[0]) ** 2
-            return Sighting(np.array(at, float), SIZE, size, None, None, Peak(None, score, 0, False), confidence, 1.0)
-
-        if found := recovery.seek(drawn(things, scene), look, gap and frame == 1):
-            return frame, tuple(found.centre)
+        if found := recovery.seek(drawn(things, scene), looking_at(things, confidence), gap and frame == 1):
+            return frame, found
     return None
+
+
+def search(*arguments, **options):
+    """The frame and the place of the find, or None."""
+    found = find(*arguments, **options)
+    return found and (found[0], tuple(found[1].sighting.centre))
 
 
 @settings(max_examples=25, deadline=None)
@@ -122,3 +131,51 @@ def test_the_search_starts_where_the_target_was_heading(moving):
         course.move(np.array([400.0 - 18 * step * moving, 300]))
     found = search(lambda frame: {(510, 300): 0.55} if frame > 6 else {}, frames=12, state=(trust, course))
     assert bool(found) == moving
+
+
+def test_the_part_of_a_target_that_the_first_lost_frame_shows_does_not_make_it_a_bystander():
+    def things(first):
+        return lambda frame: {first: 0.1} if frame == 1 else {(540, 300): 0.55} if frame > 30 else {}
+
+    assert search(things(first=LAST_SEEN))[1] == (540, 300)
+    assert search(things(first=(540, 300))) is None
+
+
+def test_what_came_out_where_the_target_vanished_is_taken_though_it_moves_off():
+    def things(first):
+        def at(frame):
+            target = {(first - 9 * (frame - 16), 300): 0.3 if frame < 23 else 0.55} if frame >= 16 else {}
+            return {(620, 300): 0.56} | target
+
+        return at
+
+    assert search(things(first=400), 40)[1][0] < 350
+    assert search(things(first=330), 40) is None
+
+
+def challenge(rival_at, score, confidence, since=20):
+    """After a weak find. Returns the frame and the place of the rival that wins, or None."""
+    probation = find(lambda frame: {FAR: 0.5} if frame > 40 else {})[1].probation
+    for frame in range(1, 200):
+        things = {FAR: 0.9} | ({rival_at: score} if frame >= since else {})
+        if rival := probation.challenge(drawn(things, SCENE), looking_at(things, confidence), np.array(FAR)):
+            return frame, tuple(rival.centre)
+        if probation.is_over:
+            return None
+    pytest.fail("the probation never ended")
+
+
+def test_a_plain_find_is_not_put_on_probation():
+    assert find(lambda frame: {FAR: USUAL} if frame > 40 else {})[1].probation is None
+
+
+@settings(max_examples=15, deadline=None)
+@given(st.tuples(st.integers(780, 920), st.integers(300, 700)), st.integers(1, 55))
+def test_a_weak_find_gives_way_to_the_target_within_15_frames(place, back):
+    frame, found = challenge(place, USUAL, CERTAIN + 0.1, back)
+    assert found == place and back <= frame < back + 15
+
+
+@pytest.mark.parametrize(("score", "confidence"), [(USUAL, CERTAIN), (0.5, CERTAIN + 0.1)])
+def test_a_weak_find_stands_unless_a_rival_is_better_in_both_respects(score, confidence):
+    assert challenge((800, 400), score, confidence) is None
