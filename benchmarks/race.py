@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.evaluation.scores import success_curve
 from footage.targets import Clip
-from runtime.boxes import paired_iou
+from runtime.boxes import from_xywh, paired_iou
 from runtime.resize import shrink
 from runtime.scene_change import is_still
 
@@ -28,13 +28,9 @@ class Standing:
     auc: float | None  # where the clips are annotated
 
 
-def _corners(boxes: np.ndarray) -> np.ndarray:
-    return np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]])
-
-
 def _auc(found: Sequence[np.ndarray], truth: np.ndarray) -> float:
     present = ~np.isnan(truth[:, 0])
-    return float(np.mean(success_curve(paired_iou(_corners(np.array(found, float)), _corners(truth))[present])))
+    return float(np.mean(success_curve(paired_iou(from_xywh(np.array(found, float)), from_xywh(truth))[present])))
 
 
 def race(contenders: Mapping[str, Any], clips: Sequence[Clip], frames: int, follows_box: bool) -> list[Standing]:

@@ -15,7 +15,7 @@ import numpy as np
 from benchmarks.table import format_table
 from footage.tracks import find_tracks
 from runtime import Result, Tracker
-from runtime.boxes import grown, paired_iou
+from runtime.boxes import from_xywh, grown, paired_iou
 from runtime.images import read_image
 
 SHOWN, HIDDEN, BACK = 20, 60, 15  # frames of the footage, one stretch after the other
@@ -37,7 +37,7 @@ def painted_out(frame: np.ndarray, box: np.ndarray) -> np.ndarray:
     """The box and a margin take the mean colour of their surroundings."""
     if np.isnan(box).any():
         return frame
-    corners, side = np.concatenate([box[:2], box[:2] + box[2:]]).astype(int), box[2:].max()
+    corners, side = from_xywh(box).astype(int), box[2:].max()
     hole, painted = np.zeros(frame.shape[:2], bool), frame.copy()
     hole[grown(corners, 1 + int(0.1 * side))] = True
     around = grown(corners, 4 + int(0.4 * side))
@@ -51,7 +51,7 @@ def _darkness(shape: tuple[int, ...], count: int) -> Iterator[np.ndarray]:
 
 
 def _is_on(result: Result, box: np.ndarray, least: float) -> bool:
-    return bool(not result.lost[0] and paired_iou(result.xyxy[0], np.concatenate([box[:2], box[:2] + box[2:]])) > least)
+    return bool(not result.lost[0] and paired_iou(result.xyxy[0], from_xywh(box)) > least)
 
 
 def try_fault(

@@ -34,6 +34,10 @@ def corners(centred: np.ndarray) -> np.ndarray:
     return np.hstack([centred[:, :2] - centred[:, 2:] / 2, centred[:, :2] + centred[:, 2:] / 2])
 
 
+def from_xywh(boxes: np.ndarray) -> np.ndarray:
+    return np.concatenate([boxes[..., :2], boxes[..., :2] + boxes[..., 2:]], -1)
+
+
 def grown(box: Iterable[int], margin: int) -> tuple[slice, slice]:
     """An image's rows and columns in a box and a margin around it."""
     left, top, right, bottom = box

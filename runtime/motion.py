@@ -96,9 +96,7 @@ class Motion:
         self._flow, self.key, self.latest = flow, key, key
         self._total = np.zeros_like(flow.grid)  # the displacement, in small pixels
         self._aligned: np.ndarray | None = None
-        self._on_canvas: tuple[np.ndarray, int] | None = (
-            None  # where each pixel was, and the farthest that any has come
-        )
+        self._on_canvas: tuple[np.ndarray, int] | None = None  # each pixel's old place, and the farthest move
 
     def advance(self, current: Thumbnail) -> np.ndarray:
         """Takes in the next frame. Returns the one before it, in grey, moved to match it as well as flow can."""

@@ -7,13 +7,13 @@ import numpy as np
 
 from benchmarks.evaluation.outcomes import BoxOutcome
 from benchmarks.evaluation.scores import Scores, success_curve
-from runtime.boxes import paired_iou
+from runtime.boxes import from_xywh, paired_iou
 
 PRECISE_WITHIN = 20  # pixels
 
 
 def _iou(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return paired_iou(*(np.hstack([each[:, :2], each[:, :2] + each[:, 2:]]) for each in (first, second)))
+    return paired_iou(from_xywh(first), from_xywh(second))
 
 
 def _bounded(boxes: np.ndarray, size: tuple[int, int]) -> np.ndarray:

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 import pytest
 
-from runtime.boxes import paired_iou
+from runtime.boxes import from_xywh, paired_iou
 from runtime.sample import sample_clip
 from runtime.sources.opening import open_source
 
@@ -75,5 +75,4 @@ def gliding(frames, starts=((60, 50),), step=(3, 1), size=(480, 270), side=40):
 
 
 def xywh_iou(first, second):
-    first, second = (np.hstack([each[:, :2], each[:, :2] + each[:, 2:]]) for each in np.atleast_2d(first, second))
-    return paired_iou(first, second)
+    return paired_iou(*map(from_xywh, np.atleast_2d(first, second)))
