@@ -1,7 +1,6 @@
 """Times one configuration. Each runs in a process of its own, so that its peak memory is its own."""
 
 import multiprocessing
-import os
 import re
 import time
 from collections import Counter
@@ -24,6 +23,7 @@ from runtime.hardware import read_text
 from runtime.options import Options
 from runtime.pipelines import Pipeline, make_pipeline
 from runtime.self_check import example_error
+from runtime.sources.video import VideoFile
 from runtime.tracker import Tracker
 
 EAGER = "pytorch"
@@ -147,7 +147,7 @@ def measure(job: Job) -> Row:
 
 
 def _decode_in_turn() -> None:
-    os.environ["OPENCV_FFMPEG_THREADS"] = "1"  # more would decode the next frames while this one is timed
+    VideoFile.threads = 1  # more would decode the next frames while this one is timed
 
 
 def in_new_process(job: Job) -> Row:

@@ -7,9 +7,10 @@ from footage.annotations import blaming, entries, find_image_root, frame_names
 from runtime.errors import InputError
 from runtime.images import list_images, visible_entries
 from runtime.sources.bags import bag_topics, is_bag
-from runtime.sources.files import ImageSequence, VideoFile
+from runtime.sources.images import ImageSequence
 from runtime.sources.opening import open_source
 from runtime.sources.protocol import Source
+from runtime.sources.video import VideoFile
 
 VIDEO_SUFFIXES = {".mp4", ".m4v", ".mov", ".mkv", ".avi", ".webm", ".mpg", ".mpeg", ".ts", ".mts", ".wmv"}
 

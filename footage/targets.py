@@ -12,7 +12,7 @@ from footage.tracks import find_tracks
 from runtime.bundle import ModelSpec
 from runtime.errors import InputError
 from runtime.resize import shrink, size_of
-from runtime.sources.files import ImageSequence
+from runtime.sources.images import ImageSequence
 from runtime.sources.protocol import Source
 
 _PICKING_GRID = 64

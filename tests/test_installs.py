@@ -50,7 +50,11 @@ def wheel(tmp_path_factory):
 
 @pytest.fixture
 def video(tmp_path):
-    return write_video(tmp_path / "a.avi", [frame for frame, _ in gliding(4)])
+    """The name of the program that made it is not UTF-8, which older PyAVs refuse unless told."""
+    path = write_video(tmp_path / "a.avi", [frame for frame, _ in gliding(4)])
+    assert b"Lavf" in path.read_bytes()
+    path.write_bytes(path.read_bytes().replace(b"Lavf", b"L\xe4vf"))
+    return path
 
 
 def test_the_wheel_exports_and_tracks(wheel, video, tmp_path):

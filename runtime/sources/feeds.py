@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Generator
 from functools import partial
-from typing import Any
 
 import cv2
 import numpy as np
 
 from runtime.errors import InputError, StreamError
+from runtime.sources.ffmpeg import bgr_converter, open_container
 from runtime.sources.protocol import usable_fps
 
 TIMEOUT = 4.0  # seconds of silence after which a stream counts as broken
@@ -15,24 +15,21 @@ TIMEOUT = 4.0  # seconds of silence after which a stream counts as broken
 Feed = Generator[tuple[float, Callable[[], np.ndarray]], None, None]
 
 
-def _pixels(frame: Any) -> np.ndarray:
-    return frame.to_ndarray(format="bgr24")
-
-
 def stream_feed(url: str) -> Feed:
     """Through PyAV, as OpenCV's decoder holds back a frame for each of its threads, and hides the cause of a break."""
     import av
 
     options = {"rtsp_flags": "prefer_tcp", "analyzeduration": "500000"}
+    pixels = bgr_converter()
     try:
-        with av.open(url, options=options, timeout=TIMEOUT) as container:
+        with open_container(url, options=options, timeout=TIMEOUT) as container:
             if container.duration:
                 raise InputError(f"{url} is a recording, not a live stream. Download it, and give the file.")
             if not container.streams.video:
                 raise InputError(f"{url} has no video.")
             fps = usable_fps(float(container.streams.video[0].guessed_rate or 0))
             for frame in container.decode(video=0):
-                yield fps, partial(_pixels, frame)
+                yield fps, partial(pixels, frame)
     except av.ExitError:
         raise StreamError(f"nothing came for {TIMEOUT:g} s") from None
     except av.FFmpegError as error:

@@ -11,9 +11,10 @@ from runtime.images import IMAGE_SUFFIXES, list_images
 from runtime.options import check_number
 from runtime.sources.bags import BagTopic, bag_topics, is_bag
 from runtime.sources.feeds import camera_feed, gstreamer_feed, stream_feed
-from runtime.sources.files import ImageSequence, VideoFile
+from runtime.sources.images import ImageSequence
 from runtime.sources.live import PATIENCE, LiveSource
 from runtime.sources.protocol import Source
+from runtime.sources.video import VideoFile
 
 _STREAM = re.compile(r"(rtsps?|rtmps?|https?|udp|tcp|rtp|srt)://", re.I)
 

@@ -60,6 +60,36 @@ def test_a_whole_file_whose_stated_length_is_off_ends_normally(tmp_path, name, o
     assert 55 <= len(list(source.frames())) < source.length
 
 
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts", "a.avi", "a.flv", "a.h264"])
+def test_every_container_gives_even_times_and_starts_at_the_frame_asked_for(tmp_path, name):
+    frames = [np.roll(FRAMES[0], divmod(index, 96), (0, 1)) for index in range(300)]
+    source = open_source(encode(tmp_path / name, frames, ticks=range(300)))
+    pictures, times = zip(*source.frames(), strict=True)
+    np.testing.assert_allclose(times, np.arange(300) / 25, atol=2e-3)
+    for start in (17, 273):
+        later = [frame for frame, _ in source.frames(start)]
+        assert len(later) == 300 - start and (later[0] == pictures[start]).all()
+
+
+def test_the_pixels_are_opencvs_and_can_be_drawn_on(tmp_path):
+    path = encode(tmp_path / "a.mp4", [texture(0, (94, 62))] * 2)
+    frame = read_frames(path)[0]
+    assert cv2.absdiff(frame, cv2.VideoCapture(str(path)).read()[1]).max() <= 3
+    cv2.rectangle(frame, (0, 0), (9, 9), (0, 0, 0), -1)
+    assert not frame[:9, :9].any()
+
+
+def test_a_damaged_stretch_is_passed_over_and_named_at_the_end(tmp_path):
+    path = encode(tmp_path / "a.mp4")
+    content = path.read_bytes()
+    third = len(content) // 3
+    path.write_bytes(content[:third] + bytes(third // 2) + content[third + third // 2 :])
+    seen = []
+    with pytest.raises(StreamError, match="damaged"):
+        seen.extend(open_source(path).frames())
+    assert len(seen) < 60 and seen[-1][1] == pytest.approx(59 / 25)
+
+
 def test_phone_video_is_turned_upright_and_any_path_opens(tmp_path):
     path = encode(tmp_path / "视频 Straße%d.mp4", [np.ascontiguousarray(np.rot90(FRAMES[0]))] * 2)
     content, plain = path.read_bytes(), struct.pack(">9i", 1 << 16, 0, 0, 0, 1 << 16, 0, 0, 0, 1 << 30)
