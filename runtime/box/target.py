@@ -72,9 +72,10 @@ class Target:
                 return not on_probation
             self._track(frame, look, place if likeness > FOLLOW_ABOVE else expected, likeness)
             stopwatch.lap("learn")
-        # If what was just lost was a look-alike, the target need not be near it.
-        if self._recovery is not None and (found := self._recovery.seek(frame, look, must_compute or on_probation)):
-            self._probation = self._probation or found.probation
+        # If what was just lost was the wrong thing, the target need not be near it.
+        anywhere = must_compute or (self._probation is not None and self._probation.has_lasted)
+        if self._recovery is not None and (found := self._recovery.seek(frame, look, anywhere)):
+            self._probation = found.probation or self._probation
             self._jump(frame, found.sighting)
         return False
 
@@ -99,12 +100,15 @@ class Target:
             self._lose()
             return
         self._pace(expected, sighting)
+        if self._probation is None and self._trust.dips(sighting.evidence, sighting.confidence):
+            bar, usual = self._trust.pass_mark(far=True), self._trust.usual_confidence
+            self._probation = Probation(sighting, self._course, self._step(), bar, usual)
         self._accept(frame, sighting)
         if sighting.peak.contested:
             return
         is_changing = sighting.colour > SAME_COLOURS and not self._trust.is_plain(sighting.evidence)
         self.matcher.learn(sighting.box, urgent=sighting.peak.distracted or is_changing)
-        if self._probation:  # the colours and looks that a rival is judged by stay those from before the loss
+        if self._probation:  # the colours and looks that a rival is judged by stay as they were
             return
         self._palette.learn(sighting.image, sighting.box)
         if self._sure and not sighting.peak.distracted and sighting.confidence < CERTAIN:
@@ -133,12 +137,15 @@ class Target:
         self._follower = Follower(frame, self._course.centre, self._course.size)
         self._view = surroundings(frame, self._course.centre, self._course.size)
         self._sure = self._trust.is_sure(sighting.evidence) and not sighting.peak.contested
-        self._trust.note(sighting.evidence)
+        self._trust.note(sighting.evidence, sighting.confidence)
         if self._probation:
             self._probation.note(sighting)
         self.score, self.age = min(1.0, sighting.evidence), 0
 
+    def _step(self) -> float:
+        return self.matcher.span(self._course.settled_size)
+
     def _lose(self) -> None:
-        self._recovery = Recovery(self._trust, self._course, self.matcher.span(self._course.settled_size), self._view)
+        self._recovery = Recovery(self._trust, self._course, self._step(), self._view)
         self.score = 0.0
         self._course.stop()

@@ -7,6 +7,8 @@ FALLING_RATE = 0.02  # of the usual at its best, which the poor frames just befo
 # Shares of the usual evidence.
 SURE, PLAIN = 0.75, 0.85
 LENIENCE = 0.6  # times the least evidence, for a target whose picture is unbroken
+DIP = 0.6  # of the usual evidence at its best
+SHAKEN, CONFIDENCE_RATE = 0.2, 0.05  # of the box head's confidence: a fall below the usual, and how that follows it
 FAR = 1.3  # times the least evidence, for a candidate away from where the target was lost
 
 
@@ -26,9 +28,13 @@ class Trust:
     def __init__(self, thresholds: Thresholds) -> None:
         self._thresholds = thresholds
         self._usual = self._best_usual = thresholds.usual
+        self.usual_confidence = 0.0
 
-    def note(self, evidence: float) -> None:
+    def note(self, evidence: float, confidence: float) -> None:
         """Of a frame in which the target was accepted."""
+        self.usual_confidence += (CONFIDENCE_RATE if self.usual_confidence else 1) * (
+            confidence - self.usual_confidence
+        )
         self._usual += USUAL_RATE * (evidence - self._usual)
         self._best_usual = max(self._usual, self._best_usual + FALLING_RATE * (evidence - self._best_usual))
 
@@ -49,6 +55,9 @@ class Trust:
 
     def passes(self, evidence: float, far: bool) -> bool:
         return evidence > self.pass_mark(far)
+
+    def dips(self, evidence: float, confidence: float) -> bool:
+        return evidence < DIP * self._best_usual and confidence < self.usual_confidence - SHAKEN
 
     def is_sure(self, evidence: float) -> bool:
         return evidence > SURE * self._usual

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from runtime.box.course import Course
 from runtime.box.matcher import CERTAIN
 from runtime.box.peaks import Peak
+from runtime.box.probation import Probation
 from runtime.box.reach import surroundings
 from runtime.box.recovery import Recovery
 from runtime.box.sighting import Sighting
@@ -25,7 +26,7 @@ COVERED = None
 def tracked():
     trust = Trust(TrDiMPMatcher.thresholds)
     for _ in range(100):
-        trust.note(USUAL)
+        trust.note(USUAL, CERTAIN)
     return trust, Course(np.array(LAST_SEEN, float), SIZE, FRAME)
 
 
@@ -153,9 +154,9 @@ def test_what_came_out_where_the_target_vanished_is_taken_though_it_moves_off():
     assert search(things(first=330), 40) is None
 
 
-def challenge(rival_at, score, confidence, since=20):
-    """After a weak find. Returns the frame and the place of the rival that wins, or None."""
-    probation = find(lambda frame: {FAR: 0.5} if frame > 40 else {})[1].probation
+def challenge(rival_at, score, confidence, since=20, probation=None):
+    """By default after a weak find. Returns the frame and the place of the rival that wins, or None."""
+    probation = probation or find(lambda frame: {FAR: 0.5} if frame > 40 else {})[1].probation
     for frame in range(1, 200):
         things = {FAR: 0.9} | ({rival_at: score} if frame >= since else {})
         if rival := probation.challenge(drawn(things, SCENE), looking_at(things, confidence), np.array(FAR)):
@@ -179,3 +180,22 @@ def test_a_weak_find_gives_way_to_the_target_within_15_frames(place, back):
 @pytest.mark.parametrize(("score", "confidence"), [(USUAL, CERTAIN), (0.5, CERTAIN + 0.1)])
 def test_a_weak_find_stands_unless_a_rival_is_better_in_both_respects(score, confidence):
     assert challenge((800, 400), score, confidence) is None
+
+
+def test_after_a_dip_only_a_far_surer_rival_wins_and_a_recovery_ends_the_search():
+    trust, course = tracked()
+    assert trust.dips(0.4, 0.9) and not trust.dips(USUAL, 0.9) and not trust.dips(0.4, CERTAIN)
+
+    def held(confidence):
+        return looking_at({FAR: 0.4}, confidence)(np.array(FAR), SIZE)
+
+    def after_dip():
+        return Probation(held(0.9), course, SPAN, trust.pass_mark(far=True), trust.usual_confidence)
+
+    assert challenge((800, 400), 1.0, CERTAIN, probation=after_dip())[1] == (800, 400)
+    assert challenge((800, 400), 1.0, 1.0, probation=after_dip()) is None
+    probation = after_dip()
+    assert not probation.is_over
+    for _ in range(5):
+        probation.note(held(CERTAIN))
+    assert probation.is_over
