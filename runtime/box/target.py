@@ -19,6 +19,8 @@ from runtime.timing import Stopwatch
 
 MAX_REUSE = 8
 SIZE_RATE, CROWDED_SIZE_RATE, LARGEST_GROWTH = 0.6, 0.1, 1.3  # in one frame
+CATCH_UP_RATE, HELD = 0.9, 2  # for a size that the gate has held for this many frames
+SHARP_SIDE = 20  # pixels. A smaller target's measured size is too noisy to catch up with
 FIRST_RUN, SHORTEST_RUN, RUN_GAIN = 3, 1, 2  # reused frames
 DRIFTED = 0.17  # of the box's size, between the gate's edges and the network's
 SAME_PATCH, SAME_COLOURS = 0.75, 0.85
@@ -132,8 +134,7 @@ class Target:
 
     def _accept(self, frame: np.ndarray, sighting: Sighting) -> None:
         growth = np.clip(sighting.size / sighting.sought_size, 1 / LARGEST_GROWTH, LARGEST_GROWTH)
-        rate = CROWDED_SIZE_RATE if sighting.peak.distracted else SIZE_RATE
-        self._course.measure(sighting.centre, sighting.sought_size * growth**rate)
+        self._course.measure(sighting.centre, sighting.sought_size * growth ** self._size_rate(sighting))
         self._follower = Follower(frame, self._course.centre, self._course.size)
         self._view = surroundings(frame, self._course.centre, self._course.size)
         self._sure = self._trust.is_sure(sighting.evidence) and not sighting.peak.contested
@@ -141,6 +142,12 @@ class Target:
         if self._probation:
             self._probation.note(sighting)
         self.score, self.age = min(1.0, sighting.evidence), 0
+
+    def _size_rate(self, sighting: Sighting) -> float:
+        if sighting.peak.distracted:
+            return CROWDED_SIZE_RATE
+        is_clear = self._trust.is_sure(sighting.evidence) and sighting.size.prod() > SHARP_SIDE**2
+        return CATCH_UP_RATE if is_clear and self.age > HELD else SIZE_RATE
 
     def _step(self) -> float:
         return self.matcher.span(self._course.settled_size)
