@@ -45,7 +45,7 @@ class _Reading:
             if packet.stream is self.video:
                 self._stored += bool(packet.size)
                 self._shown += bool(packet.size) and not packet.is_discard
-                with suppress(av.InvalidDataError):  # a damaged packet is passed over, as a player would
+                with suppress(av.FFmpegError):  # a damaged packet is passed over, as a player would
                     yield from packet.decode()
 
     def broke_off(self) -> bool:
@@ -87,10 +87,10 @@ class VideoFile:
                 if seconds >= wanted if seeks else count >= start:
                     yield pixels(frame), seconds - self._origin
                     index += 1
-            if index >= (self.length or 0) or not reading.broke_off():
+            if not reading.broke_off():
                 return
-        whole = f" of its {self.length}" if self.length else ""
-        raise StreamError(
-            f"{self.name} is cut short or damaged: only {index}{whole} frames can be read. "
-            "Copy it again, or convert the part that plays."
-        )
+        if index < (self.length or 0):
+            raise StreamError(
+                f"{self.name} is cut short or damaged: only {index} of its {self.length} frames can be read. "
+                "Copy it again, or convert the part that plays."
+            )
