@@ -63,9 +63,9 @@ class Target:
             if self.lost:
                 self._lose()
         on_probation = self._probation is not None
-        if self._recovery is None and self._changes_to_rival(frame, look):
-            return False
         if self._recovery is None:
+            if self._changes_to_rival(frame, look):
+                return False
             expected = course.expected()
             place, likeness = self._follower.find(frame, expected)
             stopwatch.lap("gate")

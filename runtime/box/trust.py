@@ -32,9 +32,8 @@ class Trust:
 
     def note(self, evidence: float, confidence: float) -> None:
         """Of a frame in which the target was accepted."""
-        self.usual_confidence += (CONFIDENCE_RATE if self.usual_confidence else 1) * (
-            confidence - self.usual_confidence
-        )
+        rate = CONFIDENCE_RATE if self.usual_confidence else 1  # the first frame sets it
+        self.usual_confidence += rate * (confidence - self.usual_confidence)
         self._usual += USUAL_RATE * (evidence - self._usual)
         self._best_usual = max(self._usual, self._best_usual + FALLING_RATE * (evidence - self._best_usual))
 

@@ -17,6 +17,7 @@ from footage.scenes import Instance, Scene, encode
 from footage.shelf import Shelf
 from networks.dsddn import detr
 from runtime.atomic import write_atomically
+from runtime.boxes import from_xywh
 from runtime.errors import InputError
 from runtime.images import read_image
 from runtime.options import check_number
@@ -72,7 +73,7 @@ class _Labeller:
         rows = [row for row, each in enumerate(scene.instances) if each.box and not each.crowd and not any(each.masks)]
         boxes = np.array([scene.instances[row].box for row in rows]).reshape(-1, 4)
         scene.check_size(0, image := read_image(scene.frames[0]))
-        corners, instances = np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]), list(scene.instances)
+        corners, instances = from_xywh(boxes), list(scene.instances)
         made = self.journal.labels(
             image, boxes.tolist(), lambda: [{"mask": encode(each)} for each in self.teachers.outline(image, corners)]
         )
