@@ -23,7 +23,10 @@ LENGTH = SHOWN + HIDDEN + BACK
 COVERED = 300  # dark frames
 NOTICED = 5  # frames
 TRACKED_IOU, FOUND_IOU = 0.4, 0.3
-PAINTED, PAUSED, MOVED_ON = FAULTS = ("painted out", "covered, scene paused", "covered, scene moved on")
+UNVEILING = 8  # frames in which a target comes back, as from behind an obstacle
+PAINTED, UNVEILED = "painted out", "painted out, back by degrees"
+PAUSED, MOVED_ON = "covered, scene paused", "covered, scene moved on"
+FAULTS = (PAINTED, UNVEILED, PAUSED, MOVED_ON)
 
 
 class Trial(NamedTuple):
@@ -33,15 +36,18 @@ class Trial(NamedTuple):
     misled: bool  # it ended on something else, with no flag
 
 
-def painted_out(frame: np.ndarray, box: np.ndarray) -> np.ndarray:
-    """The box and a margin take the mean colour of their surroundings."""
+def painted_out(frame: np.ndarray, box: np.ndarray, share: float = 1) -> np.ndarray:
+    """The box and a margin take the mean colour of their surroundings. `share` is how much of that, from the left."""
     if np.isnan(box).any():
         return frame
     corners, side = from_xywh(box).astype(int), box[2:].max()
     hole, painted = np.zeros(frame.shape[:2], bool), frame.copy()
     hole[grown(corners, 1 + int(0.1 * side))] = True
     around = grown(corners, 4 + int(0.4 * side))
-    painted[hole] = frame[around][~hole[around]].mean(0)
+    colour = frame[around][~hole[around]].mean(0)
+    if share < 1:
+        hole[:, max(0, round(box[0] + share * box[2])) :] = False
+    painted[hole] = colour
     return painted
 
 
@@ -66,9 +72,12 @@ def try_fault(
     if not _is_on([tracker.update(frame) for frame in frames[1:SHOWN]][-1], boxes[SHOWN - 1], TRACKED_IOU):
         return None
     painted = (painted_out(frames[index], boxes[index]) for index in range(SHOWN, start))
-    hidden = painted if fault == PAINTED else _darkness(frames[0].shape, covered)
+    hidden = painted if fault in (PAINTED, UNVEILED) else _darkness(frames[0].shape, covered)
     lost = [tracker.update(frame).lost[0] for frame in hidden]
-    results = [tracker.update(frames[index]) for index in back]
+    returned = [frames[index] for index in back]
+    for step in range(UNVEILING - 1 if fault == UNVEILED else 0):
+        returned[step] = painted_out(returned[step], boxes[start + step], 1 - (step + 1) / UNVEILING)
+    results = list(map(tracker.update, returned))
     found = any(_is_on(result, boxes[index], FOUND_IOU) for result, index in zip(results, back, strict=True))
     return Trial(any(lost[:NOTICED]), all(lost[NOTICED - 1 :]), found, not found and not results[-1].lost[0])
 
