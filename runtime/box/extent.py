@@ -41,6 +41,10 @@ def corners_in(centre: np.ndarray, size: np.ndarray, frame_size: np.ndarray) -> 
     return np.concatenate([np.maximum(centre - size / 2, 0), np.minimum(centre + size / 2, frame_size)])
 
 
+def is_at_edge(centre: np.ndarray, size: np.ndarray, frame_size: np.ndarray) -> bool:
+    return bool((np.minimum(centre, frame_size - centre) < size / 2).any())
+
+
 def is_far(first: np.ndarray, second: np.ndarray, size: np.ndarray, sides: float) -> bool:
     """Whether two places are more than so many sides of a target of this size apart."""
     return math.dist(first, second) > sides * math.sqrt(size[0] * size[1])

@@ -26,6 +26,10 @@ class Follower:
         self._patch = square[side - height : side + height, side - width : side + width]
         self._deviation = cv2.meanStdDev(self._patch)[1].item()
 
+    def find_within(self, frame: np.ndarray, expected: np.ndarray, distance: float) -> tuple[np.ndarray, float]:
+        """As `find`, in a square that reaches so many of the frame's pixels to each side."""
+        return self.find(frame, expected, TARGET_SIDE + round(2 * distance * self._zoom))
+
     def find(self, frame: np.ndarray, expected: np.ndarray, side: int = CROP_SIDE) -> tuple[np.ndarray, float]:
         """The patch's centre near `expected`, and how alike the two look, from 0 to 1."""
         if self._deviation < FLAT_BELOW:

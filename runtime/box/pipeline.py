@@ -7,6 +7,7 @@ import numpy as np
 from runtime.backends.protocol import Backend
 from runtime.box.extent import checked_box
 from runtime.box.matcher import Matcher
+from runtime.box.past import Past
 from runtime.box.siamdual import SiamDualMatcher
 from runtime.box.target import Target
 from runtime.box.trdimp import TrDiMPMatcher, TrSiamMatcher
@@ -45,11 +46,12 @@ class BoxPipeline:
         self._spec, self._backend, self._options = spec, backend, options
         self._targets: dict[int, Target] = {}
         self._spare: list[Matcher] = []
-        self._last_id = 0
+        self._past, self._last_id = Past(), 0
 
     def reset(self) -> None:
         for target_id in list(self._targets):
             self.remove(target_id)
+        self._past.forget()
         self._last_id = 0
 
     def close(self) -> None:
@@ -70,7 +72,7 @@ class BoxPipeline:
             raise InputError(f"A tracker follows at most {MOST_TARGETS} targets. Remove one first.")
         if not self._spare:
             self._spare.append(MATCHERS[self._spec.model](self._spec, self._backend, self._options))
-        self._targets[self._last_id + 1] = Target(self._spare[-1], self._options, frame, centre, size)
+        self._targets[self._last_id + 1] = Target(self._spare[-1], self._options, self._past, frame, centre, size)
         self._spare.pop()
         self._last_id += 1
         self._backend.prepare(len(self._targets))
@@ -94,6 +96,11 @@ class BoxPipeline:
     def _advance(self, frame: np.ndarray, must_compute: bool, stopwatch: Stopwatch) -> bool:
         """Returns whether the network was skipped for every target."""
         targets = list(self._targets.values())
+        searching = any(target.lost for target in targets)
+        if must_compute or not searching:  # nothing can be traced across a gap in time
+            self._past.forget()
+        if searching:
+            self._past.note(frame)
         reused = self._backend.each(lambda target: target.update(frame, must_compute, stopwatch), targets)
         return bool(reused) and all(reused)
 

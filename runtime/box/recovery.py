@@ -1,19 +1,21 @@
 """Finds a lost target again. The more that other things in view resemble it, the more proof that takes."""
 
+import math
+from functools import partial
 from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
 
 from runtime.box.course import Course
-from runtime.box.extent import bounded, is_far
-from runtime.box.follower import Follower
+from runtime.box.extent import bounded, is_at_edge, is_far
 from runtime.box.lineup import Lineup
+from runtime.box.past import Past
 from runtime.box.probation import Probation
 from runtime.box.reach import Reach
 from runtime.box.search import SWEEP_FRAMES, Search
 from runtime.box.sighting import Look, Sighting
-from runtime.box.suspect import Suspect, size_fit
+from runtime.box.suspect import Marks, Suspect, size_fit
 from runtime.box.trust import Trust
 from runtime.scene_change import CUT_BELOW, continuity, glimpse
 
@@ -29,6 +31,11 @@ ROUGH_LOOK = 1.6  # a roaming look fits no box, and so may understate the proof 
 BEYOND_DOUBT = 0.9  # this share of a find's proof must still be plain, or it is put on probation
 AT_HOME = 1.2  # times the proof, where the target was expected
 CLEAR_LEAD = 1.1  # times the next lead's proof
+GROWN = 2.5  # times the proof that a thing had before: it has just come out
+# What has just come out needs this share of the usual proof, and more for each target side of its distance, up to six.
+NEWCOMER, PER_SIDE, FARTHEST = 0.33, 0.03, 6
+NEWCOMER_DOUBT, BYSTANDER_DOUBT = 0.3, 0.07  # how far the box head's confidence may be below the usual
+MARGIN = 2  # times the target's size: lost this near an edge, it may have left the frame
 PLAIN_AHEAD, AHEAD, STANDS_OUT = 0.9, 1.05, 1.8  # times the lineup's bar: for plain proof, for strong and for weak
 
 
@@ -38,17 +45,18 @@ class Find(NamedTuple):
 
 
 class Recovery:
-    def __init__(self, trust: Trust, course: Course, step: float, view: Follower) -> None:
-        """`step` is the side, in frame pixels, of the square that one look covers. `view` is for `Reach`."""
-        self._trust, self._course, self._step = trust, course, step
+    def __init__(self, trust: Trust, course: Course, step: float, reach: Reach, past: Past) -> None:
+        """`step` is the side, in frame pixels, of the square that one look covers."""
+        self._trust, self._course, self._step, self._past = trust, course, step, past
         self._size, self._last_size = course.settled_size, course.size
         self._anchor, self._heading = course.centre, course.heading  # where the target should be
         self._sizes = cycle([size for scale in SCALES for size in (course.size, scale * self._size)])
-        self._search, self._reach = Search(course.centre, course.frame_size, step), Reach(course, view)
-        self._lineup = Lineup(trust, self._size, self._reach.holds)
+        self._search, self._reach = Search(course.centre, course.frame_size, step), reach
+        self._lineup = Lineup(trust, self._size, reach)
         self._traces, self._trace_size = 0, self._size
         self._glimpse: np.ndarray | None = None
         self._frames = self._opened_at = self._surveyed_at = 0  # all count lost frames
+        self._astray_at = -math.inf  # the last in which the target may have been in view, anywhere
 
     def seek(self, frame: np.ndarray, look: Look, anywhere: bool) -> Find | None:
         """One frame's search. `anywhere` says that the last place is no guide, as after a gap in time."""
@@ -58,23 +66,25 @@ class Recovery:
         if self._is_new_view(frame):
             self._search.start_again()
             self._opened_at = self._frames
-        self._lineup.follow(frame, self._frames)
+        if anywhere or self._opened_at == self._frames:
+            self._astray_at = self._frames
+        self._lineup.follow(frame, self._frames, partial(self._marks, look))
         fresh, odd = self._frames <= FRESH, self._frames % 2 == 1
         if fresh or odd:
             ignored = [each.centre for each in self._lineup.suspects if not fresh or self._is_far(each.centre)]
             near = look(self._anchor, self._trace_size if self._traces else next(self._sizes), ignored=ignored)
-            if near and fresh and self._is_trace(near):
+            if near and fresh and self._is_trace(near) and not self._reach.was_beside(frame, near):
                 return self._find(near, near.proof) if self._confirms(near) else None
             if near:
                 self._lineup.admit(near)
         self._traces = 0
         self._lineup.check(look, others=fresh or not odd)
         self._sweep(look)
-        lead = self._decide(frame)
-        return self._find(lead.sighting, lead.proof) if lead else None
+        lead = self._decide()
+        return self._find(lead.sighting, lead.proof, doubtful=lead.is_bystander) if lead else None
 
-    def _find(self, sighting: Sighting, proof: float) -> Find:
-        if self._frames <= EARLY or self._trust.is_plain(BEYOND_DOUBT * proof):
+    def _find(self, sighting: Sighting, proof: float, doubtful: bool = False) -> Find:
+        if not doubtful and (self._frames <= EARLY or self._trust.is_plain(BEYOND_DOUBT * proof)):
             return Find(sighting, None)
         bar = max(proof, self._lineup.bar, self._trust.pass_mark(far=True))
         return Find(sighting, Probation(sighting, self._course, self._step, bar))
@@ -83,6 +93,14 @@ class Recovery:
         """As when a lens is uncovered. A dark one may be full of noise, so blank crops do not tell."""
         before, self._glimpse = self._glimpse, glimpse(frame)
         return before is not None and continuity(before, self._glimpse) < CUT_BELOW
+
+    def _marks(self, look: Look, sighting: Sighting) -> Marks | None:
+        has_left = is_at_edge(self._anchor, MARGIN * self._size, self._course.frame_size)
+        depth = self._frames - max(2, self._opened_at)  # the first lost frame is not kept
+        if (before := self._past.proof_before(sighting, self._size, look, depth, has_left)) is None:
+            return None
+        sides = math.dist(sighting.centre, self._anchor) / math.sqrt(self._size.prod())
+        return Marks(GROWN * before, self._trust.share(NEWCOMER + PER_SIDE * min(sides, FARTHEST)))
 
     def _is_far(self, place: np.ndarray) -> bool:
         return is_far(place, self._anchor, self._size, NEAR)
@@ -117,29 +135,28 @@ class Recovery:
         return recent and not self._search.has_covered_frame
 
     def _weight(self, suspect: Suspect) -> float:
-        return suspect.proof * (1 if self._is_away(suspect) else AT_HOME)
+        return suspect.standing * (1 if self._is_away(suspect) else AT_HOME)
 
     def _is_away(self, suspect: Suspect) -> bool:
         """What came out where the target vanished keeps the benefit of that as it moves off."""
         return self._is_far(suspect.centre) and self._is_far(suspect.first_place)
 
-    def _decide(self, frame: np.ndarray) -> Suspect | None:
+    def _decide(self) -> Suspect | None:
         leads = sorted(self._lineup.leads(), key=self._weight, reverse=True)
         if not leads or leads[0].checked < self._frames or self._is_opening():
             return None
         lead, rival = leads[0], max(map(self._weight, leads[1:]), default=0.0)
         needed = self._looks_needed(lead, rival) if self._weight(lead) > CLEAR_LEAD * rival else None
-        if not needed or lead.looks < needed:
-            return None
-        if lead.born > EARLY and not lead.was_there and self._reach.was_there(frame, lead.centre, lead.size):
-            lead.was_there = True
-            self._lineup.pass_over(lead)
-            return None
-        return lead
+        return lead if needed and lead.looks >= needed else None
 
     def _looks_needed(self, lead: Suspect, rival: float) -> int | None:
         weight, far, bar = self._weight(lead), self._is_away(lead), self._lineup.bar
         strong, hasty = self._trust.passes(lead.proof, far), far and self._frames <= SURVEYED
+        doubt = self._trust.usual_confidence - lead.confidence
+        if lead.has_emerged and not hasty:
+            return CONFIRMED if doubt < NEWCOMER_DOUBT else None
+        if lead.is_bystander and lead.born > self._astray_at + SURVEYED and doubt > BYSTANDER_DOUBT:
+            return None
         if strong and self._trust.is_plain(lead.proof) and weight > PLAIN_AHEAD * bar:
             return DOUBTFUL if hasty else CONFIRMED  # the longer wait gives the sweep time to find a better one
         if lead.refused or hasty or (far and lead.born <= EARLY):

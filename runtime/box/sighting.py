@@ -49,7 +49,7 @@ class Sighting:
         return max(0.0, self.peak.score) * math.sqrt(min(1.0, self.confidence)) * self.colour
 
 
-Look = Callable[..., Sighting | None]  # `sight`, for one target in one frame
+Look = Callable[..., Sighting | None]  # `sight`, for one target, and in the present frame unless given another
 
 
 def _without_neighbours(palette: Palette, image: np.ndarray, rough: np.ndarray, refined: np.ndarray) -> np.ndarray:
@@ -63,12 +63,13 @@ def _without_neighbours(palette: Palette, image: np.ndarray, rough: np.ndarray, 
 def sight(
     matcher: Matcher,
     palette: Palette,
-    frame: np.ndarray,
     stopwatch: Stopwatch,
     place: np.ndarray,
     size: np.ndarray,
     roaming: bool = False,
     ignored: Sequence[np.ndarray] = (),
+    *,
+    frame: np.ndarray,
 ) -> Sighting | None:
     """There is none in a blank crop, as from a covered lens. A roaming look favours no place and fits no box.
 

@@ -1,6 +1,7 @@
 """A thing that resembles a lost target, followed from frame to frame."""
 
 from collections import deque
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,12 +15,20 @@ SAME_PLACE = 1.0  # its own sides; twice this where the host could not
 RECENT = 4  # looks
 UNMISTAKABLE = 1.22  # the box head's mean confidence
 SIZE_SPREAD = 0.7  # of the logarithm. Given any size, some part of the scenery always fits
+EMERGED = 2.5  # times its proof: a target that is back has just come out, and few other things have
 PULL = 0.15  # of the way back to the target's size, with each look. A box can settle on a part of the thing
 
 
 def size_fit(sighting: Sighting, size: np.ndarray) -> float:
     change = np.log(np.stack([sighting.size, sighting.sought_size]) / size)
     return float(np.exp(-0.5 * np.square(change).mean() / SIZE_SPREAD**2))
+
+
+class Marks(NamedTuple):
+    """Of proof, from tracing a thing back. With more than both, it has just come out."""
+
+    grown: float  # with no more than this, it was there before
+    enough: float
 
 
 class Suspect:
@@ -36,7 +45,7 @@ class Suspect:
         self._proofs: deque[float] = deque(maxlen=RECENT)
         self._confidences: deque[float] = deque(maxlen=RECENT)
         self._velocity, self._followed, self.looks = np.zeros(2), True, 0
-        self.was_there = False  # before the target vanished
+        self.marks: Marks | None = None  # if its past is known
         self.refused = 0.0  # its best proof since it was passed over
         self.take(frame, sighting, now)
 
@@ -47,6 +56,18 @@ class Suspect:
     @property
     def confidence(self) -> float:
         return sum(self._confidences) / len(self._confidences)
+
+    @property
+    def has_emerged(self) -> bool:
+        return self.marks is not None and self.proof > max(self.marks) and not self.refused
+
+    @property
+    def is_bystander(self) -> bool:
+        return self.marks is not None and (self.proof <= self.marks.grown or self.refused > 0)
+
+    @property
+    def standing(self) -> float:
+        return self.proof * (EMERGED if self.has_emerged else 1)
 
     @property
     def is_unmistakable(self) -> bool:

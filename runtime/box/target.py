@@ -9,8 +9,9 @@ from runtime.box.extent import corners_in, is_far, trackable
 from runtime.box.follower import FOLLOW_ABOVE, Follower
 from runtime.box.matcher import CERTAIN, Matcher
 from runtime.box.palette import Palette
+from runtime.box.past import Past
 from runtime.box.probation import Probation
-from runtime.box.reach import surroundings
+from runtime.box.reach import Reach, surroundings
 from runtime.box.recovery import Recovery
 from runtime.box.sighting import Look, Sighting, sight
 from runtime.box.trust import Trust
@@ -29,9 +30,9 @@ JUMP = 0.8  # target sides
 
 class Target:
     def __init__(
-        self, matcher: Matcher, options: Options, frame: np.ndarray, centre: np.ndarray, size: np.ndarray
+        self, matcher: Matcher, options: Options, past: Past, frame: np.ndarray, centre: np.ndarray, size: np.ndarray
     ) -> None:
-        self.matcher, self._trust = matcher, Trust(matcher.thresholds)
+        self.matcher, self._trust, self._past = matcher, Trust(matcher.thresholds), past
         self._threshold, max_reuse = options.gate_limits(matcher.gate_threshold, MAX_REUSE)
         self._max_reuse = max_reuse if options.gate and self._threshold < 1 else 0
         tracked = trackable(size)
@@ -39,6 +40,7 @@ class Target:
         self._course = Course(centre, tracked, np.array(frame.shape[1::-1], float))
         self._recovery: Recovery | None = None
         self._probation: Probation | None = None
+        self._clear: Sighting | None = None  # the last that left no doubt
         self._follower, self._sure = Follower(frame, centre, tracked), True
         self._view = surroundings(frame, centre, tracked)
         self.score, self.age, self._run = 1.0, 0, min(FIRST_RUN, self._max_reuse)
@@ -56,7 +58,7 @@ class Target:
     def update(self, frame: np.ndarray, must_compute: bool, stopwatch: Stopwatch) -> bool:
         """Returns whether the network was skipped."""
         self.age += 1
-        course, look = self._course, partial(sight, self.matcher, self._palette, frame, stopwatch)
+        course, look = self._course, partial(sight, self.matcher, self._palette, stopwatch, frame=frame)
         if frame.shape[1::-1] != tuple(course.frame_size):
             course.reframe(np.array(frame.shape[1::-1], float))
             must_compute, self._probation = True, None
@@ -138,6 +140,8 @@ class Target:
         self._follower = Follower(frame, self._course.centre, self._course.size)
         self._view = surroundings(frame, self._course.centre, self._course.size)
         self._sure = self._trust.is_sure(sighting.evidence) and not sighting.peak.contested
+        if self._sure:
+            self._clear = sighting
         self._trust.note(sighting.evidence, sighting.confidence)
         if self._probation:
             self._probation.note(sighting)
@@ -153,6 +157,7 @@ class Target:
         return self.matcher.span(self._course.settled_size)
 
     def _lose(self) -> None:
-        self._recovery = Recovery(self._trust, self._course, self._step(), self._view)
+        reach = Reach(self._course, self._view, self._clear)
+        self._recovery = Recovery(self._trust, self._course, self._step(), reach, self._past)
         self.score = 0.0
         self._course.stop()

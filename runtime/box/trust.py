@@ -56,10 +56,14 @@ class Trust:
         return evidence > self.pass_mark(far)
 
     def dips(self, evidence: float, confidence: float) -> bool:
-        return evidence < DIP * self._best_usual and confidence < self.usual_confidence - SHAKEN
+        return evidence < self.share(DIP) and confidence < self.usual_confidence - SHAKEN
 
     def is_sure(self, evidence: float) -> bool:
         return evidence > SURE * self._usual
 
     def is_plain(self, evidence: float) -> bool:
-        return evidence > PLAIN * self._best_usual
+        return evidence > self.share(PLAIN)
+
+    def share(self, share: float) -> float:
+        """Of the usual evidence at its best."""
+        return share * self._best_usual

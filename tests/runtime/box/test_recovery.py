@@ -1,15 +1,19 @@
 """The search for a lost target, in a drawn world of things whose scores are given."""
 
+from collections import deque
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from runtime.box.course import Course
+from runtime.box.crops import Window
 from runtime.box.matcher import CERTAIN
+from runtime.box.past import DEPTH, Past
 from runtime.box.peaks import Peak
 from runtime.box.probation import Probation
-from runtime.box.reach import surroundings
+from runtime.box.reach import Reach, surroundings
 from runtime.box.recovery import Recovery
 from runtime.box.sighting import Sighting
 from runtime.box.trdimp import TrDiMPMatcher
@@ -51,13 +55,22 @@ def looking_at(things, confidence):
     return look
 
 
-def find(things_at, frames=80, state=None, scene=SCENE, confidence=CERTAIN, gap=False):
+def find(things_at, frames=80, state=None, scene=SCENE, confidence=CERTAIN, gap=False, clear=None, remembers=True):
     """`things_at(frame)` maps places to scores. Returns the frame and the find, or None."""
     trust, course = state or tracked()
-    recovery = Recovery(trust, course, SPAN, surroundings(SCENE, course.centre, SIZE))
+    past, shown = Past(), deque(maxlen=DEPTH + 1)
+    recovery = Recovery(trust, course, SPAN, Reach(course, surroundings(SCENE, course.centre, SIZE), clear), past)
+
+    def look(*arguments, frame=None, **options):
+        age = 0 if frame is None else next(age for age, kept in enumerate(past._frames) if kept is frame)
+        return looking_at(shown[age], confidence)(*arguments, **options)
+
     for frame in range(1, frames + 1):
-        things = things_at(frame)
-        if found := recovery.seek(drawn(things, scene), looking_at(things, confidence), gap and frame == 1):
+        shown.appendleft(things_at(frame))
+        picture = drawn(shown[0], scene)
+        if remembers:
+            past.note(picture)
+        if found := recovery.seek(picture, look, gap and frame == 1):
             return frame, found
     return None
 
@@ -134,24 +147,64 @@ def test_the_search_starts_where_the_target_was_heading(moving):
     assert bool(found) == moving
 
 
-def test_the_part_of_a_target_that_the_first_lost_frame_shows_does_not_make_it_a_bystander():
-    def things(first):
-        return lambda frame: {first: 0.1} if frame == 1 else {(540, 300): 0.55} if frame > 30 else {}
-
-    assert search(things(first=LAST_SEEN))[1] == (540, 300)
-    assert search(things(first=(540, 300))) is None
-
-
 def test_what_came_out_where_the_target_vanished_is_taken_though_it_moves_off():
     def things(first):
         def at(frame):
-            target = {(first - 9 * (frame - 16), 300): 0.3 if frame < 23 else 0.55} if frame >= 16 else {}
+            target = {(first - 9 * (frame - 11), 300): 0.25 if frame < 18 else 0.55} if frame >= 11 else {}
             return {(620, 300): 0.56} | target
 
         return at
 
-    assert search(things(first=400), 40)[1][0] < 350
-    assert search(things(first=330), 40) is None
+    assert search(things(first=400), 40, remembers=False)[1][0] < 350
+    assert search(things(first=330), 40, remembers=False) is None
+
+
+def test_what_has_just_come_out_is_taken_before_a_better_match_that_was_there_all_along():
+    def things(frame):
+        return {(620, 300): 0.65} | ({FAR: 0.5} if frame > 40 else {})
+
+    frame, found = search(things)
+    assert found == FAR and frame <= 55
+    assert search(things, remembers=False) is None
+    assert search(things, confidence=CERTAIN - 0.35) is None
+
+
+def test_a_thing_that_was_in_view_before_it_matched_needs_the_usual_confidence_and_a_probation():
+    def things(frame):
+        return {FAR: USUAL if frame > 40 else 0.02}
+
+    assert search(things, confidence=CERTAIN - 0.15) is None
+    assert search(things, confidence=CERTAIN - 0.15, remembers=False)[1] == FAR
+    assert find(things)[1].probation is not None
+
+
+def test_after_a_covered_lens_the_target_too_was_in_view_before_it_was_noticed():
+    def things(frame):
+        return COVERED if frame <= 30 else {FAR: USUAL if frame > 37 else 0.02}
+
+    assert search(things, confidence=CERTAIN - 0.15)[1] == FAR
+
+
+@pytest.mark.parametrize(("last_seen", "taken"), [(LAST_SEEN, False), ((1250, 300), True)])
+def test_what_comes_in_by_the_edge_is_doubted_unless_the_target_may_have_left(last_seen, taken):
+    def things(frame):
+        return {(1280 - 3 * (frame - 40), 500): USUAL} if frame > 40 else {}
+
+    state = tracked()[0], Course(np.array(last_seen, float), SIZE, FRAME)
+    assert bool(search(things, state=state, confidence=CERTAIN - 0.15)) == taken
+
+
+def test_a_neighbour_that_steps_into_the_targets_place_is_not_taken():
+    def last_sighting(things):
+        window = Window(np.array(LAST_SEEN, float), 1.0, 224)
+        image, box = window.cut(drawn(things, SCENE)), window.box(window.centre, SIZE)
+        return Sighting(window.centre, SIZE, SIZE, image, box, Peak(None, USUAL, 0, False), CERTAIN, 1.0)
+
+    def things(frame):
+        return {(max(400, 470 - 5 * frame), 300): 0.62}
+
+    assert search(things, clear=last_sighting([LAST_SEEN])) is not None
+    assert search(things, clear=last_sighting([(470, 300)])) is None
 
 
 def challenge(rival_at, score, confidence, since=20, probation=None):
