@@ -4,11 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
+import cv2
 import numpy as np
 
 from runtime.box.matcher import Response
 
 NEIGHBOURHOOD = 0.75  # of the target's size, each way: a peak within it is the same object
+OWN_SUMMIT = 0.5  # likewise: a summit farther than this from an ignored object is another's
 DISTRACTOR_ABOVE, RIVAL_ABOVE = 0.5, 0.8  # of the chosen peak
 WINDOW_REACH = 1.0  # target sides: the deviation of the expected motion
 
@@ -49,20 +51,31 @@ def _without(scores: np.ndarray, column: int, row: int, cells: np.ndarray) -> np
     return others
 
 
+def _ignoring(scores: np.ndarray, places: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """The map less the objects at `places`, [N, 2]. Their slopes go, but not a summit that stands beside them."""
+    others = scores
+    for column, row in places.round().astype(int).tolist():
+        others = _without(others, column, row, cells)
+    summits = np.argwhere((scores == cv2.dilate(scores, np.ones((3, 3), np.uint8))) & (others != scores))
+    distances = (np.abs(summits[:, None, ::-1] - places) / cells).max(2)  # [summits, N]
+    rows, columns = summits[(distances > OWN_SUMMIT).all(1)].T
+    others[rows, columns] = scores[rows, columns]
+    return others
+
+
 def choose_peak(response: Response, size: np.ndarray, window: float, ignored: Sequence[np.ndarray] = ()) -> Peak:
     """`size` is the target's, in crop pixels. It is expected at the centre, as firmly as `window` says.
 
     `ignored` holds the offsets of things that are not the target.
     """
     scores, cells = response.scores, size / response.stride
-    for offset in ignored:
-        column, row = (round(each) for each in offset / response.stride + (len(scores) - 1) / 2)
-        scores = _without(scores, column, row, cells)
+    if ignored:
+        scores = _ignoring(scores, np.array(ignored) / response.stride + (len(scores) - 1) / 2, cells)
     prior = _prior(len(scores), round(WINDOW_REACH * float(np.sqrt(cells[0] * cells[1])), 1), window)
     weighted = scores * prior
     row, column = divmod(int(weighted.argmax()), len(scores))
     others = _without(scores, column, row, cells)
-    place = np.array([summit(scores[row], column), summit(scores[:, column], row)])
+    place = np.array([summit(response.scores[row], column), summit(response.scores[:, column], row)])
     score = float(scores[row, column])
     return Peak(
         (place - (len(scores) - 1) / 2) * response.stride,
