@@ -32,8 +32,7 @@ BEYOND_DOUBT = 0.9  # this share of a find's proof must still be plain, or it is
 AT_HOME = 1.2  # times the proof, where the target was expected
 CLEAR_LEAD = 1.1  # times the next lead's proof
 GROWN = 2.5  # times the proof that a thing had before: it has just come out
-# What has just come out needs this share of the usual proof, and more for each target side of its distance, up to six.
-NEWCOMER, PER_SIDE, FARTHEST = 0.33, 0.03, 6
+NEWCOMER = 0.52  # of the usual proof, for what has. With less, more targets are found, and twice the strangers
 NEWCOMER_DOUBT, BYSTANDER_DOUBT = 0.3, 0.07  # how far the box head's confidence may be below the usual
 MARGIN = 2  # times the target's size: lost this near an edge, it may have left the frame
 PLAIN_AHEAD, AHEAD, STANDS_OUT = 0.9, 1.05, 1.8  # times the lineup's bar: for plain proof, for strong and for weak
@@ -99,8 +98,7 @@ class Recovery:
         depth = self._frames - max(2, self._opened_at)  # the first lost frame is not kept
         if (before := self._past.proof_before(sighting, self._size, look, depth, has_left)) is None:
             return None
-        sides = math.dist(sighting.centre, self._anchor) / math.sqrt(self._size.prod())
-        return Marks(GROWN * before, self._trust.share(NEWCOMER + PER_SIDE * min(sides, FARTHEST)))
+        return Marks(GROWN * before, self._trust.share(NEWCOMER))
 
     def _is_far(self, place: np.ndarray) -> bool:
         return is_far(place, self._anchor, self._size, NEAR)
