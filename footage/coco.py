@@ -1,6 +1,6 @@
 """COCO's annotation files, and YouTube-VIS's, which are the same with videos in place of images."""
 
-from collections import defaultdict
+from array import array
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,28 @@ from footage.scenes import Dataset, Instance, Scene, to_rle
 from footage.shelf import Shelf
 from runtime.errors import InputError
 from runtime.frames import MAX_SIDE
+
+
+class _Annotations:
+    """On disk, by their image or video. Each row points to that scene's row before it, which is smaller than a list."""
+
+    def __init__(self, path: Path) -> None:
+        self._last: dict[Any, int] = {}
+        self._before = array("q")
+        self._shelf = Shelf(map(self._noted, entries(path, "annotations.item")))
+
+    def _noted(self, annotation: Any) -> Any:
+        scene = annotation["video_id" if "segmentations" in annotation else "image_id"]
+        self._before.append(self._last.get(scene, -1))
+        self._last[scene] = len(self._before) - 1
+        return annotation
+
+    def take(self, scene: Any) -> list[Any]:
+        taken, row = [], self._last.pop(scene, -1)
+        while row >= 0:
+            taken.append(self._shelf[row])
+            row = self._before[row]
+        return taken[::-1]
 
 
 def _instance(path: Path, annotation: Any, categories: dict[Any, str], size: tuple[int, int], frames: int) -> Instance:
@@ -22,13 +44,7 @@ def _instance(path: Path, annotation: Any, categories: dict[Any, str], size: tup
 
 
 def _scenes(path: Path, categories: dict[Any, str]) -> Iterator[Scene]:
-    rows: dict[Any, list[int]] = defaultdict(list)
-
-    def noted(row: int, annotation: Any) -> Any:
-        rows[annotation["video_id" if "segmentations" in annotation else "image_id"]].append(row)
-        return annotation
-
-    annotations, root = Shelf(noted(*each) for each in enumerate(entries(path, "annotations.item"))), None
+    annotations, root = _Annotations(path), None
     for kind in ("videos", "images"):
         for entry in entries(path, f"{kind}.item"):
             names = frame_names(entry)
@@ -38,9 +54,7 @@ def _scenes(path: Path, categories: dict[Any, str]) -> Iterator[Scene]:
             size = (int(entry["height"]), int(entry["width"]))
             if not 0 < min(size) <= max(size) <= MAX_SIDE:
                 raise InputError(f"{path} gives {names[0]} a height and width of {size}.")
-            instances = [
-                _instance(path, annotations[row], categories, size, len(names)) for row in rows.pop(entry["id"], [])
-            ]
+            instances = [_instance(path, each, categories, size, len(names)) for each in annotations.take(entry["id"])]
             name = names[0] if kind == "images" else Path(names[0]).parent.as_posix()
             yield Scene(entry["id"], name, [root / each for each in names], size, instances)
         if root:
