@@ -1,25 +1,22 @@
 """Checkpoint files: safetensors with a description, or a plain PyTorch state dict."""
 
 import json
-import pickle
-import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 
-import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor, nn
 
+from networks.pickled import load_inert
 from runtime.atomic import write_atomically
 from runtime.errors import InputError
 
 FORMAT_VERSION = 1
 WEIGHTS = Path(__file__).parent / "weights"
 _KEYS_NAMED = 8
-_MOST_STAND_INS = 32
 Network = TypeVar("Network")
 
 
@@ -66,34 +63,10 @@ def _read_safetensors(path: Path) -> tuple[dict[str, Tensor], Description]:
         raise InputError(f"{path} is damaged, or is not a safetensors file: {error}") from error
 
 
-class _StandIn:
-    """Takes the place of a pickled class or function, and does nothing."""
-
-    def __init__(self, *_: object) -> None:
-        pass
-
-    def __setstate__(self, _: object) -> None:
-        pass
-
-
-def _load_inert(path: Path) -> Any:
-    """Training scripts pickle their settings beside the weights. PyTorch names one such object at each refusal."""
-    names: list[str] = []
-    while True:
-        try:
-            with torch.serialization.safe_globals([(_StandIn, name) for name in names]):
-                return torch.load(path, map_location="cpu", weights_only=True)
-        except pickle.UnpicklingError as error:
-            refused = re.search(r"Unsupported global: GLOBAL (\S+)", str(error))
-            if not refused or len(names) == _MOST_STAND_INS:
-                raise
-            names.append(refused[1])
-
-
 def _read_torch(path: Path) -> tuple[dict[str, Tensor], Description]:
     try:
-        content = _load_inert(path)
-    except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError, OSError, ValueError) as error:
+        content = load_inert(path)
+    except Exception as error:  # a damaged pickle can raise anything
         raise InputError(
             f"{path} is damaged, or holds pickled objects, which edgetrack never runs. Save the state dict alone."
         ) from error

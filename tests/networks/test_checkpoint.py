@@ -1,5 +1,8 @@
+import argparse
 import json
+from functools import partial
 
+import numpy as np
 import pytest
 import torch
 from safetensors.torch import save_file
@@ -17,6 +20,11 @@ class Touches:
         return self.path.touch, ()
 
 
+@pytest.fixture(params=[True, False], ids=["zip", "before PyTorch 1.6"])
+def save(request):
+    return partial(torch.save, _use_new_zipfile_serialization=request.param)
+
+
 def test_round_trip(tmp_path):
     description = Description("dsddn", "edge", ["Kühe"], ["some data"])
     save_checkpoint(tmp_path / "a.safetensors", {"w": torch.ones(2)}, description)
@@ -25,13 +33,41 @@ def test_round_trip(tmp_path):
 
 
 @pytest.mark.parametrize("wrap", [lambda state: state, lambda state: {"model": state, "epoch": 3}])
-def test_plain_state_dicts_load(tmp_path, wrap):
-    torch.save(wrap({"module.w": torch.ones(2)}), tmp_path / "a.pth")
+def test_plain_state_dicts_load(tmp_path, save, wrap):
+    save(wrap({"module.w": torch.ones(2)}), tmp_path / "a.pth")
     assert list(read_checkpoint(tmp_path / "a.pth")[0]) == ["w"]
 
 
-def test_pickled_objects_are_never_run(tmp_path):
-    torch.save({"w": Touches(tmp_path / "ran")}, tmp_path / "a.pth")
+def test_every_kind_of_tensor_comes_back_as_it_was_beside_a_run_s_settings(tmp_path, save):
+    table = torch.arange(24.0).view(4, 6)
+    kinds = (
+        torch.float64,
+        torch.float16,
+        torch.bfloat16,
+        torch.int64,
+        torch.int32,
+        torch.int8,
+        torch.uint8,
+        torch.bool,
+    )
+    state = torch.nn.BatchNorm2d(3).state_dict(keep_vars=True)
+    state |= {str(kind): table.to(kind) for kind in kinds}
+    state |= {"whole": table, "turned": table.T, "part": table[1:, ::2], "empty": torch.ones(0, 2)}
+    save({"net": state, "settings": argparse.Namespace(device=torch.device("cpu"), sizes={1, 2})}, tmp_path / "a.tar")
+    torch.testing.assert_close(read_checkpoint(tmp_path / "a.tar")[0], dict(state), rtol=0, atol=0)
+
+
+def test_a_file_cut_short_anywhere_is_refused(tmp_path, save):
+    save({"w": torch.ones(40), "b": torch.ones(9)}, path := tmp_path / "a.pth")
+    whole = path.read_bytes()
+    for length in [*np.random.default_rng(0).integers(0, len(whole), 60), len(whole) - 1]:
+        path.write_bytes(whole[:length])
+        with pytest.raises(InputError, match="is damaged"):
+            read_checkpoint(path)
+
+
+def test_pickled_objects_are_never_run(tmp_path, save):
+    save({"w": Touches(tmp_path / "ran")}, tmp_path / "a.pth")
     with pytest.raises(InputError, match="pickled objects"):
         read_checkpoint(tmp_path / "a.pth")
     assert not (tmp_path / "ran").exists()
