@@ -2,7 +2,8 @@
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 install_with() {
-    [ -x .venv/bin/pip ] || python3 -m venv .venv
+    # ONNX Runtime and TensorRT have no builds for a Python newer than .python-version's.
+    [ -x .venv/bin/pip ] || "$(command -v "python$(<.python-version)" || echo python3)" -m venv .venv
     export PATH="$PWD/.venv/bin:$PATH"
     echo "Installing edgetrack[$1] into .venv. The first time, this takes a few minutes."
     pip install --quiet --editable ".[$1]"

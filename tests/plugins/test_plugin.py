@@ -19,8 +19,9 @@ def test_in_real_tensorrt_inside_an_app_with_its_own_plugins_package(side_instal
     (tmp_path / "plugins/__init__.py").write_text("OWNER = 'the app'")
     shutil.copy(Path(__file__).with_name("in_real_tensorrt.py"), tmp_path / "app.py")
     path = os.pathsep.join(map(str, (side_install(f"tensorrt-{version}"), ROOT)))
+    python = side_install("python-oldest") / "bin/python" if version == 10 else sys.executable
     child = subprocess.run(
-        [sys.executable, tmp_path / "app.py"], env=os.environ | {"PYTHONPATH": path}, capture_output=True, text=True
+        [python, tmp_path / "app.py"], env=os.environ | {"PYTHONPATH": path}, capture_output=True, text=True
     )
     assert child.returncode == 0, child.stderr
     assert f"passed in {version}." in child.stdout
