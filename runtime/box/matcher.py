@@ -29,7 +29,7 @@ class Matcher:
     """One target's share of a network. It is used again for later targets, as a backend never frees its rings."""
 
     thresholds: Thresholds
-    gate_threshold = 0.8
+    gate_threshold: float
 
     def __init__(self, spec: ModelSpec, backend: Backend, options: Options) -> None:
         self._backend, self._settings, self._options = backend, spec.settings, options

@@ -24,6 +24,7 @@ class TrSiamMatcher(Matcher):
     thresholds = Thresholds(
         keep=0.22, keep_share=0.5, regain=0.28, regain_share=0.52, possible_share=0.3, usual=0.45, window=0.5
     )
+    gate_threshold = 0.87  # a filter that is never fitted again recovers less well from a box that has slid
 
     def start(self, frame: np.ndarray, centre: np.ndarray, size: np.ndarray) -> None:
         views = list(first_views(frame, self.window(centre, size), size, self._settings["views"]))
@@ -77,6 +78,7 @@ class TrDiMPMatcher(TrSiamMatcher):
     thresholds = Thresholds(
         keep=0.25, keep_share=0.5, regain=0.3, regain_share=0.6, possible_share=0.3, usual=0.5, window=0.5
     )
+    gate_threshold = 0.8
 
     def start(self, frame: np.ndarray, centre: np.ndarray, size: np.ndarray) -> None:
         views, slots = self._settings["views"], self._settings["samples"]
