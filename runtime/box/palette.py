@@ -8,6 +8,8 @@ CORE, SURROUNDINGS = 0.7, 3.0  # of the box, each way. Its rim is mostly backgro
 RATE = 0.05
 RELIT_BELOW = 0.7  # a poorer fit may be only the light's doing
 RELIT_SHARE = 0.9  # of the fit in the usual light
+SPARSE = 4  # one pixel in this many, each way, is enough to rule a crop out
+_PLACE_VALUES = np.array([256, 16, 1], np.uint16)  # of a colour's code
 
 
 def _patch(image: np.ndarray, box: np.ndarray, scale: float) -> np.ndarray:
@@ -48,6 +50,20 @@ class Palette:
             return fit
         relit = cv2.convertScaleAbs(core, alpha=self._light / _light(image, box))
         return max(fit, RELIT_SHARE * self._fit(_counts(relit)))
+
+    def best_fit(self, image: np.ndarray, size: np.ndarray) -> float:
+        """Roughly the best `fit` of a box of this size, anywhere in the crop."""
+        pixels = np.ascontiguousarray(image[0, ::SPARSE, ::SPARSE])
+        core, around = (np.maximum(1, scale * size / SPARSE).astype(int).tolist() for scale in (CORE, SURROUNDINGS))
+        if (fit := self._best_fit(pixels, core)) > RELIT_BELOW:
+            return fit
+        light = 1 + cv2.blur(cv2.transform(colours := pixels.astype(np.float32), np.ones((1, 3))), around)
+        relit = cv2.convertScaleAbs(colours * (self._light / light)[..., None])
+        return max(fit, RELIT_SHARE * self._best_fit(relit, core))
+
+    def _best_fit(self, pixels: np.ndarray, core: list[int]) -> float:
+        odds = self._odds[(pixels >> 4) @ _PLACE_VALUES]
+        return min(1.0, float(cv2.blur(odds, core).max()) / self._usual)
 
     def added_fit(self, image: np.ndarray, box: np.ndarray, grown: np.ndarray) -> float:
         """The same for the part of `grown` that is outside `box`."""

@@ -21,6 +21,7 @@ CLEAR_PEAK = 0.6  # a lower one may be that of a half-hidden target
 BLURRED_ZOOM = 3.0  # a target that is enlarged more than this has no colours of its own
 LEAST_GROWTH = 0.15  # of what the head asks for
 BLANK_BELOW = 1.0  # deviation of the pixels
+OFF_COLOUR = 0.5  # a fit. Even a perfect match with no better colours would have too little proof
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,8 @@ def sight(
     *,
     frame: np.ndarray,
 ) -> Sighting | None:
-    """There is none in a blank crop, as from a covered lens. A roaming look favours no place and fits no box.
+    """There is none in a blank crop, as from a covered lens. A roaming look favours no place and fits no box,
+    and spares the network a crop that lacks the target's colours.
 
     `ignored` holds the places of things that are not the target.
     """
@@ -79,6 +81,8 @@ def sight(
     image = window.cut(frame)
     stopwatch.lap("resize")
     if cv2.meanStdDev(image[0, ::4])[1].max() < BLANK_BELOW:
+        return None
+    if roaming and palette.best_fit(image, size * window.zoom) < OFF_COLOUR:
         return None
     response = matcher.look(image)
     offsets = [(each - place) * window.zoom for each in ignored]

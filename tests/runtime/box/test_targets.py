@@ -12,6 +12,7 @@ from runtime import InputError, Tracker
 from runtime.box.palette import Palette
 from runtime.box.pipeline import MOST_TARGETS
 from runtime.box.siamdual import apce, appearance_weight
+from runtime.box.sighting import OFF_COLOUR
 from tests.support.scenes import BOX_MODELS, gliding, street, texture, write_video, xywh_iou
 
 every_model = pytest.mark.parametrize("model", BOX_MODELS)
@@ -149,6 +150,19 @@ def test_colours_are_known_again_in_another_light():
     box = np.array([32.0, 32, 32, 32])
     palette = Palette(crop((200, 40, 40), 1), box)
     assert palette.fit(crop((200, 40, 40), 0.6), box) > 0.8 > 0.3 > palette.fit(crop((120, 24, 24), 1), box)
+
+
+@given(st.tuples(st.integers(0, 192), st.integers(0, 192)), st.sampled_from([0.6, 1, 1.2]))
+def test_a_crop_is_ruled_out_by_colour_only_if_the_target_is_nowhere_in_it(corner, light):
+    def crop(corner, colour, light=1):
+        drawn = cv2.rectangle(texture(0, (224, 224)), (*corner, 32, 32), colour, -1)
+        return cv2.convertScaleAbs(drawn, alpha=light)[None]
+
+    size = np.array([32.0, 32])
+    palette = Palette(crop((96, 96), (200, 40, 40)), np.array([96, 96, *size]))
+    assert palette.best_fit(crop(corner, (40, 40, 200), light), size) < OFF_COLOUR
+    shown = crop(corner, (200, 40, 40), light)
+    assert palette.best_fit(shown, size) > min(OFF_COLOUR, palette.fit(shown, np.array([*corner, *size])) - 0.1)
 
 
 def test_nothing_is_learned_from_lost_frames(opened, monkeypatch):
