@@ -15,7 +15,7 @@ from runtime.box.suspect import Suspect
 
 DEPTH, STEP = 12, 3  # frames: how far back, and from one look of the network to the next
 MOST_PIXELS = 1920 * 1080  # of a kept frame, so that all take at most 81 MB
-UNCHANGED = 0.8  # a correlation with the thing as it is now
+UNCHANGED = 0.9  # a correlation with the thing as it is now
 THERE = 0.75  # its own sides: a peak farther off is something else
 RETAKEN = 0.5  # of its proof: a look this good corrects the trace
 

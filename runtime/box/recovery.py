@@ -34,7 +34,7 @@ CLEAR_LEAD = 1.1  # times the next lead's proof
 GROWN = 2.5  # times the proof that a thing had before: it has just come out
 NEWCOMER = 0.52  # of the usual proof, for what has. With less, more targets are found, and twice the strangers
 NEWCOMER_DOUBT, BYSTANDER_DOUBT = 0.3, 0.07  # how far the box head's confidence may be below the usual
-MARGIN = 2  # times the target's size: lost this near an edge, it may have left the frame
+MARGIN = 2  # target sides. Lost this near an edge, it may have left the frame; this near a thing at one, it may be that
 PLAIN_AHEAD, AHEAD, STANDS_OUT = 0.9, 1.05, 1.8  # times the lineup's bar: for plain proof, for strong and for weak
 
 
@@ -95,8 +95,9 @@ class Recovery:
 
     def _marks(self, look: Look, sighting: Sighting) -> Marks | None:
         has_left = is_at_edge(self._anchor, MARGIN * self._size, self._course.frame_size)
+        may_enter = has_left or not is_far(sighting.centre, self._anchor, self._size, MARGIN)
         depth = self._frames - max(2, self._opened_at)  # the first lost frame is not kept
-        if (before := self._past.proof_before(sighting, self._size, look, depth, has_left)) is None:
+        if (before := self._past.proof_before(sighting, self._size, look, depth, may_enter)) is None:
             return None
         return Marks(GROWN * before, self._trust.share(NEWCOMER))
 

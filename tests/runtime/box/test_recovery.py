@@ -194,6 +194,12 @@ def test_what_comes_in_by_the_edge_is_doubted_unless_the_target_may_have_left(la
     assert bool(search(things, state=state, confidence=CERTAIN - 0.15)) == taken
 
 
+def test_a_target_that_comes_back_nearby_and_touching_the_edge_is_not_taken_for_an_entrant():
+    state, bare = (tracked()[0], Course(np.array([1200.0, 300]), SIZE, FRAME)), np.full_like(SCENE, 128)
+    found = search(lambda frame: {(1260, 300): USUAL} if frame > 40 else {}, 55, state, bare, CERTAIN - 0.15)
+    assert found[1] == (1260, 300)
+
+
 def test_a_neighbour_that_steps_into_the_targets_place_is_not_taken():
     def last_sighting(things):
         window = Window(np.array(LAST_SEEN, float), 1.0, 224)
