@@ -57,7 +57,8 @@ class Palette:
         core, around = (np.maximum(1, scale * size / SPARSE).astype(int).tolist() for scale in (CORE, SURROUNDINGS))
         if (fit := self._best_fit(pixels, core)) > RELIT_BELOW:
             return fit
-        light = 1 + cv2.blur(cv2.transform(colours := pixels.astype(np.float32), np.ones((1, 3))), around)
+        colours = pixels.astype(np.float32)
+        light: np.ndarray = 1 + cv2.blur(cv2.transform(colours, np.ones((1, 3))), around)
         relit = cv2.convertScaleAbs(colours * (self._light / light)[..., None])
         return max(fit, RELIT_SHARE * self._best_fit(relit, core))
 
