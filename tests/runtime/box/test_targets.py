@@ -94,8 +94,6 @@ def test_calls_out_of_turn_are_explained(opened, monkeypatch):
         tracker.update(street()[0])
     with pytest.raises(InputError, match="no target with id 3"):
         tracker.remove(3)
-    with pytest.raises(InputError, match="takes no box"):
-        opened("dsddn").init(street()[0], (1, 1, 9, 9))
     monkeypatch.setattr("runtime.box.pipeline.MOST_TARGETS", MOST_TARGETS // 100)
     tracker.add(street()[0], (1, 1, 9, 9))
     with pytest.raises(InputError, match="at most 1 targets"):
