@@ -2,13 +2,18 @@
 
 from pathlib import Path
 
-from huggingface_hub import hf_hub_download
+from huggingface_hub import constants, hf_hub_download
 from safetensors.torch import load_file
 from torch import Tensor
 
 from runtime.errors import InputError
 
 IMAGENET_TERMS = "ImageNet (non-commercial research terms)"
+LONGEST_WAIT = 86_400  # seconds
+
+# Behind a mirror these are often set to years, and httpcore2 2.19 cannot connect with a timeout of over 24 days.
+constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, LONGEST_WAIT)
+constants.HF_HUB_DOWNLOAD_TIMEOUT = min(constants.HF_HUB_DOWNLOAD_TIMEOUT, LONGEST_WAIT)
 
 
 def download(repository: str, name: str) -> Path:
