@@ -133,8 +133,3 @@ def test_trackers_share_nothing_and_threads_may_share_one(opened, exported, mode
     for call in (second.reset, lambda: second.update(street()[0]), lambda: second.add(street()[0], BOX)):
         with pytest.raises(InputError, match="closed"):
             call()
-
-
-def test_dsddn_refuses_a_box(opened):
-    with pytest.raises(InputError, match="takes no box"):
-        opened("dsddn").init(street()[0], (1, 1, 9, 9))

@@ -101,3 +101,8 @@ def test_tracking_at_1080p_is_light(bundle):
 def test_every_plain_graph_loads_and_tracks_on_jetpack_6s_versions(bundle, side_install):
     report = track_in_child(side_install("python-oldest") / "bin/python", bundle, sample_clip(), "load all")
     assert report["ort"].startswith("1.23.") and "person" in report["labels"]
+
+
+def test_dsddn_refuses_a_box(opened):
+    with pytest.raises(InputError, match="takes no box"):
+        opened("dsddn").init(street()[0], (1, 1, 9, 9))
