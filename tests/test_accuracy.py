@@ -64,8 +64,7 @@ def test_a_target_that_vanishes_is_lost_and_found_again(opened, shared_set, monk
     tracker, results = opened(model), []
     update = tracker.update
     monkeypatch.setattr(tracker, "update", lambda frame: results.append(update(frame)) or results[-1])
-    # siamdual's search is slow, and its longer wait would show nothing that the others' does not.
-    trial = try_fault(tracker, frames, track.boxes, fault, covered=60 if model == "siamdual" else 300)
+    trial = try_fault(tracker, frames, track.boxes, fault)
     assert trial == Trial(lost=True, held=True, found=True, misled=False)
     last, box = results[-1], track.boxes[(SHOWN + BACK if fault == PAUSED else LENGTH) - 1]
     assert last.ids.tolist() == [1] and not last.lost[0] and xywh_iou(last.xywh, box)[0] > 0.4

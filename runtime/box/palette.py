@@ -33,13 +33,13 @@ def _light(image: np.ndarray, box: np.ndarray) -> float:
 class Palette:
     def __init__(self, image: np.ndarray, box: np.ndarray) -> None:
         self._shares = np.zeros((2, CODES), np.float32)  # of each colour, in the target and around it
-        self._light = 0.0
+        self.light = 0.0  # around the target
         self.learn(image, box, rate=1)
 
     def learn(self, image: np.ndarray, box: np.ndarray, rate: float = RATE) -> None:
         core, whole, around = (_counts(_patch(image, box, scale)) for scale in (CORE, 1, SURROUNDINGS))
         counts = np.stack([core, around - whole])
-        self._light += rate * (_light(image, box) - self._light)
+        self.light += rate * (_light(image, box) - self.light)
         self._shares += rate * (counts / np.maximum(counts.sum(1, keepdims=True), 1) - self._shares)
         self._odds = (self._shares[0] + 2e-4) / (self._shares.sum(0) + 1e-3)
         self._usual = float((self._shares[0] * self._odds).sum())
@@ -48,7 +48,7 @@ class Palette:
         """How much a box has the target's own colours, from 0 to 1."""
         if (fit := self._fit(_counts(core := _patch(image, box, CORE)))) > RELIT_BELOW:
             return fit
-        relit = cv2.convertScaleAbs(core, alpha=self._light / _light(image, box))
+        relit = cv2.convertScaleAbs(core, alpha=self.light / _light(image, box))
         return max(fit, RELIT_SHARE * self._fit(_counts(relit)))
 
     def best_fit(self, image: np.ndarray, size: np.ndarray) -> float:
@@ -59,7 +59,7 @@ class Palette:
             return fit
         colours = pixels.astype(np.float32)
         light: np.ndarray = 1 + cv2.blur(cv2.transform(colours, np.ones((1, 3))), around)
-        relit = cv2.convertScaleAbs(colours * (self._light / light)[..., None])
+        relit = cv2.convertScaleAbs(colours * (self.light / light)[..., None])
         return max(fit, RELIT_SHARE * self._best_fit(relit, core))
 
     def _best_fit(self, pixels: np.ndarray, core: list[int]) -> float:

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from runtime.box.course import Course
+from runtime.box.cover import is_covered
 from runtime.box.extent import corners_in, is_far, trackable
 from runtime.box.follower import FOLLOW_ABOVE, Follower
 from runtime.box.matcher import CERTAIN, Matcher
@@ -26,6 +27,10 @@ FIRST_RUN, SHORTEST_RUN, RUN_GAIN = 3, 1, 2  # reused frames
 DRIFTED = 0.17  # of the box's size, between the gate's edges and the network's
 SAME_PATCH, SAME_COLOURS = 0.75, 0.85
 JUMP = 0.8  # target sides
+
+
+def _blind(*_: object, **__: object) -> None:
+    """A look that sees nothing."""
 
 
 class Target:
@@ -76,12 +81,16 @@ class Target:
                 return not on_probation
             self._track(frame, look, place if likeness > FOLLOW_ABOVE else expected, likeness)
             stopwatch.lap("learn")
+        if self._recovery is not None:
+            self._seek(self._recovery, frame, _blind if is_covered(frame, self._palette.light) else look, must_compute)
+        return False
+
+    def _seek(self, recovery: Recovery, frame: np.ndarray, look: Look, after_gap: bool) -> None:
         # If what was just lost was the wrong thing, the target need not be near it.
-        anywhere = must_compute or (self._probation is not None and self._probation.has_lasted)
-        if self._recovery is not None and (found := self._recovery.seek(frame, look, anywhere)):
+        anywhere = after_gap or (self._probation is not None and self._probation.has_lasted)
+        if found := recovery.seek(frame, look, anywhere):
             self._probation = found.probation or self._probation
             self._jump(frame, found.sighting)
-        return False
 
     def _changes_to_rival(self, frame: np.ndarray, look: Look) -> bool:
         if self._probation is None:
