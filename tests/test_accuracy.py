@@ -70,9 +70,13 @@ def test_a_target_that_vanishes_is_lost_and_found_again(opened, shared_set, monk
     assert last.ids.tolist() == [1] and not last.lost[0] and xywh_iou(last.xywh, box)[0] > 0.4
 
 
-@pytest.mark.parametrize(("name", "start"), [("BlurCar2", 190), ("Woman", 190)])
-def test_a_look_alike_that_was_taken_gives_way_when_the_target_is_back(opened, shared_set, name, start):
+@pytest.mark.parametrize(
+    ("name", "start", "fault"),
+    [("BlurCar2", 190, PAINTED), ("Woman", 190, PAINTED), ("Car4", 214, PAUSED)],
+    ids=["a like car was taken", "a look-alike was taken", "the light had just changed"],
+)
+def test_a_target_is_found_again_in_a_hard_case(opened, shared_set, name, start, fault):
     track = next(each for each in find_tracks(shared_set("otb")) if each.name == name)
     frames = [read_image(path) for path in track.frames[start : start + LENGTH]]
-    trial = try_fault(opened("trdimp"), frames, track.boxes[start:], PAINTED)
+    trial = try_fault(opened("trdimp"), frames, track.boxes[start:], fault)
     assert trial.lost and trial.found

@@ -57,6 +57,11 @@ class Recovery:
         self._frames = self._opened_at = self._surveyed_at = 0  # all count lost frames
         self._astray_at = -math.inf  # the last in which the target may have been in view, anywhere
 
+    @property
+    def has_new_view(self) -> bool:
+        """Whether the last frame that was searched did not follow from the one before it."""
+        return self._opened_at == self._frames
+
     def seek(self, frame: np.ndarray, look: Look, anywhere: bool) -> Find | None:
         """One frame's search. `anywhere` says that the last place is no guide, as after a gap in time."""
         self._frames, self._heading = self._frames + 1, COASTING * self._heading
@@ -65,7 +70,7 @@ class Recovery:
         if self._is_new_view(frame):
             self._search.start_again()
             self._opened_at = self._frames
-        if anywhere or self._opened_at == self._frames:
+        if anywhere or self.has_new_view:
             self._astray_at = self._frames
         self._lineup.follow(frame, self._frames, partial(self._marks, look))
         fresh, odd = self._frames <= FRESH, self._frames % 2 == 1

@@ -91,6 +91,16 @@ class Target:
         if found := recovery.seek(frame, look, anywhere):
             self._probation = found.probation or self._probation
             self._jump(frame, found.sighting)
+        elif recovery.has_new_view and (unmoved := self._unmoved(frame, look)):
+            self._jump(frame, unmoved)
+
+    def _unmoved(self, frame: np.ndarray, look: Look) -> Sighting | None:
+        """A lens may be uncovered on the very picture that was tracked last. That needs no more proof than it did."""
+        place, likeness = self._follower.find(frame, self._course.centre)
+        sighting = look(place, self._course.size) if likeness > SAME_PATCH else None
+        if sighting is None or is_far(sighting.centre, place, self._course.size, JUMP):
+            return None
+        return sighting if self._trust.keeps(sighting.evidence, False) else None
 
     def _changes_to_rival(self, frame: np.ndarray, look: Look) -> bool:
         if self._probation is None:

@@ -1,4 +1,4 @@
-"""A covered lens is not searched, and nothing else is taken for one."""
+"""A covered lens is not searched, nothing else is taken for one, and tracking goes on when it is uncovered."""
 
 import numpy as np
 import pytest
@@ -43,3 +43,15 @@ def test_the_target_is_lost_under_a_cover_and_found_after_it(opened, model, devi
     assert any("network" in each.timings for each in covered[1:]) == searched
     last = [tracker.update(frame) for frame, _ in scene[2:]][-1]
     assert not last.lost[0] and xywh_iou(last.xywh, scene[-1][1])[0] > 0.5
+
+
+@pytest.mark.parametrize("model", BOX_MODELS)
+@pytest.mark.parametrize("stayed", [True, False], ids=["the target", "another thing"])
+def test_only_an_unchanged_target_is_taken_in_the_first_uncovered_frame(opened, model, stayed):
+    tracker, (frame, boxes) = opened(model), next(gliding(1))
+    tracker.init(frame, boxes[0])
+    for each in [frame, *[grain(0)] * 30]:
+        tracker.update(each)
+    other = next(gliding(1, [(60, 50)] * 2))[0]  # the second patch lies on the first
+    result = tracker.update(frame if stayed else other)
+    assert result.lost[0] != stayed and xywh_iou(result.xywh, boxes)[0] > 0.7
