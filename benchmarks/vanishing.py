@@ -51,18 +51,16 @@ def painted_out(frame: np.ndarray, box: np.ndarray, share: float = 1) -> np.ndar
     return painted
 
 
-def _darkness(shape: tuple[int, ...], count: int) -> Iterator[np.ndarray]:
+def _darkness(shape: tuple[int, ...]) -> Iterator[np.ndarray]:
     noise = cv2.blur(np.random.default_rng(0).integers(0, 30, shape, np.uint8), (2, 2))
-    return (np.roll(noise, 7 * index, 0) for index in range(count))
+    return (np.roll(noise, 7 * index, 0) for index in range(COVERED))
 
 
 def _is_on(result: Result, box: np.ndarray, least: float) -> bool:
     return bool(not result.lost[0] and paired_iou(result.xyxy[0], from_xywh(box)) > least)
 
 
-def try_fault(
-    tracker: Tracker, frames: Sequence[np.ndarray], boxes: np.ndarray, fault: str, covered: int = COVERED
-) -> Trial | None:
+def try_fault(tracker: Tracker, frames: Sequence[np.ndarray], boxes: np.ndarray, fault: str) -> Trial | None:
     """There is no trial if the tracker was off its target before the fault, or if the target is not there after it."""
     start = SHOWN if fault == PAUSED else SHOWN + HIDDEN
     back = range(start, start + BACK)
@@ -72,7 +70,7 @@ def try_fault(
     if not _is_on([tracker.update(frame) for frame in frames[1:SHOWN]][-1], boxes[SHOWN - 1], TRACKED_IOU):
         return None
     painted = (painted_out(frames[index], boxes[index]) for index in range(SHOWN, start))
-    hidden = painted if fault in (PAINTED, UNVEILED) else _darkness(frames[0].shape, covered)
+    hidden = painted if fault in (PAINTED, UNVEILED) else _darkness(frames[0].shape)
     lost = [tracker.update(frame).lost[0] for frame in hidden]
     returned = [frames[index] for index in back]
     for step in range(UNVEILING - 1 if fault == UNVEILED else 0):
@@ -88,7 +86,6 @@ def main() -> None:
     parser.add_argument("datasets", nargs="+", type=Path)
     parser.add_argument("--start", type=int, default=0, help="each sequence's first trial starts at this frame")
     parser.add_argument("--every", type=int, default=LENGTH, help="frames from one trial's start to the next's")
-    parser.add_argument("--covered", type=int, default=COVERED, help="dark frames (default: %(default)s)")
     parser.add_argument("--threads", type=int)
     arguments = parser.parse_args()
     trials: dict[str, list[Trial]] = defaultdict(list)
@@ -97,7 +94,7 @@ def main() -> None:
             for start in range(arguments.start, len(track.frames) - LENGTH + 1, arguments.every):
                 frames = [read_image(path) for path in track.frames[start : start + LENGTH]]
                 for fault in FAULTS:
-                    if trial := try_fault(tracker, frames, track.boxes[start:], fault, arguments.covered):
+                    if trial := try_fault(tracker, frames, track.boxes[start:], fault):
                         trials[fault].append(trial)
     rows = [
         {"fault": fault, "trials": str(len(each))} | dict(zip(Trial._fields, map(str, np.sum(each, 0)), strict=True))
