@@ -72,8 +72,8 @@ def test_a_target_that_vanishes_is_lost_and_found_again(opened, shared_set, monk
 
 @pytest.mark.parametrize(
     ("name", "start", "fault"),
-    [("BlurCar2", 190, PAINTED), ("Woman", 190, PAINTED), ("Car4", 214, PAUSED)],
-    ids=["a like car was taken", "a look-alike was taken", "the light had just changed"],
+    [("BlurCar2", 190, PAINTED), ("Woman", 190, PAINTED), ("Car4", 214, PAUSED), ("CarScale", 140, PAINTED)],
+    ids=["a like car was taken", "a look-alike was taken", "the light had just changed", "it had come much nearer"],
 )
 def test_a_target_is_found_again_in_a_hard_case(opened, shared_set, name, start, fault):
     track = next(each for each in find_tracks(shared_set("otb")) if each.name == name)

@@ -1,5 +1,6 @@
 """A thing that resembles a lost target, followed from frame to frame."""
 
+import math
 from collections import deque
 from typing import NamedTuple
 
@@ -14,14 +15,16 @@ SAME_PATCH = 0.5  # the correlation at which the host can follow it
 SAME_PLACE = 1.0  # its own sides; twice this where the host could not
 RECENT = 4  # looks
 UNMISTAKABLE = 1.22  # the box head's mean confidence
-SIZE_SPREAD = 0.7  # of the logarithm. Given any size, some part of the scenery always fits
+# Proof falls by these powers of a change in size. Some small part of the scenery always fits, and few large ones do.
+SHRUNK, ENLARGED = 0.6, 0.2
+SAME_SIZE = 0.05  # of the logarithm
 EMERGED = 2.5  # times its proof: a target that is back has just come out, and few other things have
-PULL = 0.15  # of the way back to the target's size, with each look. A box can settle on a part of the thing
+PULL = 0.15  # of the way up to the target's size, with each look. A box can settle on a part of the thing
 
 
 def size_fit(sighting: Sighting, size: np.ndarray) -> float:
-    change = np.log(np.stack([sighting.size, sighting.sought_size]) / size)
-    return float(np.exp(-0.5 * np.square(change).mean() / SIZE_SPREAD**2))
+    change = float(np.log(np.stack([sighting.size, sighting.sought_size]) / size).mean())
+    return math.exp(SHRUNK * min(0.0, change + SAME_SIZE) - ENLARGED * max(0.0, change))
 
 
 class Marks(NamedTuple):
@@ -89,7 +92,9 @@ class Suspect:
         return not is_far(place, self.centre, size, SAME_PLACE * (1 if self._followed else 2))
 
     def take(self, frame: np.ndarray, sighting: Sighting, now: int) -> None:
-        size = sighting.next_size * (self._target_size / sighting.next_size) ** PULL
+        size = sighting.size
+        if size.prod() <= self._target_size.prod():
+            size = sighting.next_size * (self._target_size / sighting.next_size) ** PULL
         self.centre, self.size = bounded(sighting.centre, size, np.array(frame.shape[1::-1], float))
         self.sighting, self.checked, self.looks, self.misses = sighting, now, self.looks + 1, 0
         self._follower = Follower(frame, self.centre, self.size)
