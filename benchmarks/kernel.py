@@ -96,7 +96,7 @@ def _time_case(name: str, case: Case, dtype: torch.dtype) -> dict[str, object]:
         "kernel us": f"{kernel:.1f}",
         "eager us": f"{eager:.1f}",
         "compiled us": f"{compiled:.1f}",
-        "vs compiled": f"{compiled / kernel:.1f}x",
+        "vs the faster": f"{min(eager, compiled) / kernel:.1f}x",
         "max error": f"{error:.1e}",
     }
 
