@@ -25,18 +25,12 @@ class Backend(Protocol):
     def each(self, work: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
         """Does independent pieces of work, which run graphs, side by side if this backend can."""
 
-    def prepare(self, count: int) -> None:
-        """Opens now what `each` will need for this many items, so that no frame has to wait for it."""
-
     def close(self) -> None: ...
 
 
 class OneByOne:
     def each(self, work: Callable[[Item], Outcome], items: Sequence[Item]) -> list[Outcome]:
         return list(map(work, items))
-
-    def prepare(self, count: int) -> None:
-        pass
 
 
 class HostTensors(OneByOne):

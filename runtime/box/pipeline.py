@@ -75,7 +75,6 @@ class BoxPipeline:
         self._targets[self._last_id + 1] = Target(self._spare[-1], self._options, self._past, frame, centre, size)
         self._spare.pop()
         self._last_id += 1
-        self._backend.prepare(len(self._targets))
         return self._last_id
 
     def remove(self, target_id: int) -> None:

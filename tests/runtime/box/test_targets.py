@@ -13,7 +13,7 @@ from runtime.box.palette import Palette
 from runtime.box.pipeline import MOST_TARGETS
 from runtime.box.siamdual import apce, appearance_weight
 from runtime.box.sighting import OFF_COLOUR
-from tests.support.scenes import BOX_MODELS, gliding, street, texture, write_video, xywh_iou
+from tests.support.scenes import BOX_MODELS, gliding, street, texture, wait_until, write_video, xywh_iou
 
 every_model = pytest.mark.parametrize("model", BOX_MODELS)
 
@@ -50,8 +50,14 @@ def test_targets_side_by_side_are_tracked_as_each_is_alone(exported, model):
                 tracker.add(first, box)
             return np.array([tracker.update(frame).xywh for frame, _ in scene])
 
-        np.testing.assert_allclose(follow(boxes), np.hstack([follow([box]) for box in boxes]), atol=0.5)
-        assert any(each.name.startswith("edgetrack-lane") for each in threading.enumerate())
+        def has_lanes():
+            tracker.update(first)
+            return any(each.name.startswith("edgetrack-lane") for each in set(threading.enumerate()) - others)
+
+        alone, others = np.hstack([follow([box]) for box in boxes]), set(threading.enumerate())
+        np.testing.assert_allclose(follow(boxes), alone, atol=0.5)  # while the lanes open
+        wait_until(has_lanes)
+        np.testing.assert_allclose(follow(boxes), alone, atol=0.5)
 
 
 @every_model
