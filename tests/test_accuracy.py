@@ -80,3 +80,13 @@ def test_a_target_is_found_again_in_a_hard_case(opened, shared_set, name, start,
     frames = [read_image(path) for path in track.frames[start : start + LENGTH]]
     trial = try_fault(opened("trdimp"), frames, track.boxes[start:], fault)
     assert trial.lost and trial.found
+
+
+@pytest.mark.parametrize(("enters", "taken"), [(490, False), (45, True)], ids=["another woman", "she herself"])
+def test_a_person_who_walked_out_is_not_mistaken_for_the_next(opened, enters, taken):
+    """Both have long fair hair. One is in grey, and the other in black."""
+    clip, tracker = SHARED / "data/clips/fixed-people.mp4", opened("trdimp")
+    first, *leaving = read_frames(clip, 130, 90)
+    tracker.init(first, (390, 16, 123, 377))
+    assert [tracker.update(frame) for frame in leaving][-1].lost[0]
+    assert any(not tracker.update(frame).lost[0] for frame in read_frames(clip, enters, 45)) == taken

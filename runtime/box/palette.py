@@ -26,6 +26,12 @@ def _counts(patch: np.ndarray) -> np.ndarray:
     return cv2.calcHist([patch], [0, 1, 2], None, [16] * 3, [0, 256] * 3).ravel()
 
 
+def _overlap(*counts: np.ndarray) -> float:
+    """Bhattacharyya's coefficient of two sets of counts, at half the levels so that a slight tint matters less."""
+    first, second = (each.reshape(8, 2, 8, 2, 8, 2).sum((1, 3, 5)) / each.sum() for each in counts)
+    return float(np.sqrt(first * second).sum())
+
+
 def _light(image: np.ndarray, box: np.ndarray) -> float:
     return 1 + sum(cv2.mean(_patch(image, box, SURROUNDINGS)))
 
@@ -48,8 +54,15 @@ class Palette:
         """How much a box has the target's own colours, from 0 to 1."""
         if (fit := self._fit(_counts(core := _patch(image, box, CORE)))) > RELIT_BELOW:
             return fit
-        relit = cv2.convertScaleAbs(core, alpha=self.light / _light(image, box))
-        return max(fit, RELIT_SHARE * self._fit(_counts(relit)))
+        return max(fit, RELIT_SHARE * self._fit(_counts(self._relit(core, image, box))))
+
+    def overlap(self, image: np.ndarray, box: np.ndarray) -> float:
+        """How far a box has all the target's colours, in their proportions. `fit` is content with any one of them."""
+        core = _patch(image, box, CORE)
+        return max(_overlap(_counts(each), self._shares[0]) for each in (core, self._relit(core, image, box)))
+
+    def _relit(self, core: np.ndarray, image: np.ndarray, box: np.ndarray) -> np.ndarray:
+        return cv2.convertScaleAbs(core, alpha=self.light / _light(image, box))
 
     def best_fit(self, image: np.ndarray, size: np.ndarray) -> float:
         """Roughly the best `fit` of a box of this size, anywhere in the crop."""

@@ -1,8 +1,9 @@
 """Finds a lost target again. The more that other things in view resemble it, the more proof that takes."""
 
 import math
+from collections.abc import Callable
 from functools import partial
-from itertools import cycle
+from itertools import cycle, filterfalse
 from typing import NamedTuple
 
 import numpy as np
@@ -36,6 +37,8 @@ NEWCOMER = 0.52  # of the usual proof, for what has. With less, more targets are
 NEWCOMER_DOUBT, BYSTANDER_DOUBT = 0.3, 0.07  # how far the box head's confidence may be below the usual
 MARGIN = 2  # target sides. Lost this near an edge, it may have left the frame; this near a thing at one, it may be that
 PLAIN_AHEAD, AHEAD, STANDS_OUT = 0.9, 1.05, 1.8  # times the lineup's bar: for plain proof, for strong and for weak
+GONE_OUT, GONE = 40, 100  # searched frames, for a target that went out by an edge and for any: others will pass by now
+SAME_COLOURS = 0.8  # the overlap with the target's that a thing needs from then on
 
 
 class Find(NamedTuple):
@@ -44,9 +47,11 @@ class Find(NamedTuple):
 
 
 class Recovery:
-    def __init__(self, trust: Trust, course: Course, step: float, reach: Reach, past: Past) -> None:
-        """`step` is the side, in frame pixels, of the square that one look covers."""
-        self._trust, self._course, self._step, self._past = trust, course, step, past
+    def __init__(
+        self, trust: Trust, course: Course, step: float, reach: Reach, past: Past, overlap: Callable[..., float]
+    ) -> None:
+        """`step` is the side, in frame pixels, of the square that one look covers. `overlap` is the palette's."""
+        self._trust, self._course, self._step, self._past, self._overlap = trust, course, step, past, overlap
         self._size, self._last_size = course.settled_size, course.size
         self._anchor, self._heading = course.centre, course.heading  # where the target should be
         self._sizes = cycle([size for scale in SCALES for size in (course.size, scale * self._size)])
@@ -145,8 +150,14 @@ class Recovery:
         """What came out where the target vanished keeps the benefit of that as it moves off."""
         return self._is_far(suspect.centre) and self._is_far(suspect.first_place)
 
+    def _is_passer_by(self, suspect: Suspect) -> bool:
+        """The networks match any person to any other, and whoever walks in has just come out."""
+        went_out = is_at_edge(self._anchor, self._size / 2, self._course.frame_size)
+        is_long_gone = self._frames - self._opened_at > (GONE_OUT if went_out else GONE)
+        return is_long_gone and self._overlap(suspect.sighting.image, suspect.sighting.box) < SAME_COLOURS
+
     def _decide(self) -> Suspect | None:
-        leads = sorted(self._lineup.leads(), key=self._weight, reverse=True)
+        leads = sorted(filterfalse(self._is_passer_by, self._lineup.leads()), key=self._weight, reverse=True)
         if not leads or leads[0].checked < self._frames or self._is_opening():
             return None
         lead, rival = leads[0], max(map(self._weight, leads[1:]), default=0.0)

@@ -177,6 +177,6 @@ class Target:
 
     def _lose(self) -> None:
         reach = Reach(self._course, self._view, self._clear)
-        self._recovery = Recovery(self._trust, self._course, self._step(), reach, self._past)
+        self._recovery = Recovery(self._trust, self._course, self._step(), reach, self._past, self._palette.overlap)
         self.score = 0.0
         self._course.stop()

@@ -55,11 +55,14 @@ def looking_at(things, confidence):
     return look
 
 
-def find(things_at, frames=80, state=None, scene=SCENE, confidence=CERTAIN, gap=False, clear=None, remembers=True):
+def find(
+    things_at, frames=80, state=None, scene=SCENE, confidence=CERTAIN, gap=False, clear=None, remembers=True, overlap=1
+):
     """`things_at(frame)` maps places to scores. Returns the frame and the find, or None."""
     trust, course = state or tracked()
     past, shown = Past(), deque(maxlen=DEPTH + 1)
-    recovery = Recovery(trust, course, SPAN, Reach(course, surroundings(SCENE, course.centre, SIZE), clear), past)
+    reach = Reach(course, surroundings(SCENE, course.centre, SIZE), clear)
+    recovery = Recovery(trust, course, SPAN, reach, past, lambda *_: overlap)
 
     def look(*arguments, frame=None, **options):
         age = 0 if frame is None else next(age for age, kept in enumerate(past._frames) if kept is frame)
@@ -192,6 +195,26 @@ def test_what_comes_in_by_the_edge_is_doubted_unless_the_target_may_have_left(la
 
     state = tracked()[0], Course(np.array(last_seen, float), SIZE, FRAME)
     assert bool(search(things, state=state, confidence=CERTAIN - 0.15)) == taken
+
+
+@pytest.mark.parametrize(
+    ("last_seen", "back", "overlap", "taken"),
+    [
+        ((1275, 300), 20, 0.6, True),
+        ((1275, 300), 50, 0.6, False),
+        ((1275, 300), 50, 0.9, True),
+        (LAST_SEEN, 50, 0.6, True),
+        (LAST_SEEN, 110, 0.6, False),
+        (LAST_SEEN, 110, 0.9, True),
+    ],
+)
+def test_once_the_target_is_long_gone_a_thing_needs_all_its_colours(last_seen, back, overlap, taken):
+    state = tracked()[0], Course(np.array(last_seen, float), SIZE, FRAME)
+    assert bool(find(lambda frame: {FAR: USUAL} if frame > back else {}, back + 20, state, overlap=overlap)) == taken
+
+
+def test_time_under_a_cover_does_not_count_towards_that():
+    assert find(lambda frame: COVERED if frame <= 110 else {FAR: USUAL}, 125, overlap=0.6)
 
 
 def test_a_target_that_comes_back_nearby_and_touching_the_edge_is_not_taken_for_an_entrant():

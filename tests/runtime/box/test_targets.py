@@ -156,6 +156,17 @@ def test_colours_are_known_again_in_another_light():
     assert palette.fit(crop((200, 40, 40), 0.6), box) > 0.8 > 0.3 > palette.fit(crop((120, 24, 24), 1), box)
 
 
+def test_a_thing_with_one_of_the_targets_colours_fits_them_but_overlaps_them_little():
+    def crop(lower, light=1):
+        drawn = cv2.rectangle(texture(0, (96, 96)), (32, 32, 32, 32), (240, 16, 16), -1)
+        return cv2.convertScaleAbs(cv2.rectangle(drawn, (32, 48, 32, 16), lower, -1), alpha=light)[None]
+
+    box = np.array([32.0, 32, 32, 32])
+    palette, plain = Palette(crop((16, 16, 240)), box), crop((240, 16, 16))
+    assert palette.fit(plain, box) > 0.9 and palette.overlap(plain, box) == pytest.approx(0.5**0.5, abs=0.03)
+    assert palette.overlap(crop((16, 16, 240), 0.6), box) == pytest.approx(1, abs=0.01)
+
+
 @given(st.tuples(st.integers(0, 192), st.integers(0, 192)), st.sampled_from([0.6, 1, 1.2]))
 def test_a_crop_is_ruled_out_by_colour_only_if_the_target_is_nowhere_in_it(corner, light):
     def crop(corner, colour, light=1):
